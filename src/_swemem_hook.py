@@ -12,7 +12,7 @@ if TYPE_CHECKING:
 
 
 class SweAgentFinder:
-    def find_spec(self, name: str, path: "Sequence[str] | None" = None, target: object = None) -> "ModuleSpec | None":
+    def find_spec(self, name: str, path: Sequence[str] | None = None, target: object = None) -> ModuleSpec | None:
         if name not in ("sweagent.agent.agents", "sweagent.run.run_replay"):
             return None
         from swemem_plugin.harness.sweagent import patching_spec

@@ -10,7 +10,7 @@ from tests.support.models import Act, as_reply, bash
 
 def score(one, other, styles=("tools", "tools")):
     turns = (bash(turn) if isinstance(turn, str) else turn for turn in (one, other))
-    return similarity(*map(reply_actions, map(as_reply, turns, styles)))
+    return similarity(*map(reply_actions, map(as_reply, turns, styles, strict=True)))
 
 
 def editor(command, path, **arguments):

@@ -21,7 +21,7 @@ def manifest_for(out: Path, config: BenchConfig, instance_ids: list[str]) -> dic
     if (out / MANIFEST).exists():
         try:
             saved = {key: json.loads((out / MANIFEST).read_bytes())[key] for key in saved}
-        except (ValueError, LookupError, TypeError):
+        except ValueError, LookupError, TypeError:
             raise SwememError(f"{out / MANIFEST} is not a manifest of swemem bench. Name another --out.") from None
     elif out.exists() and (not out.is_dir() or any(path.name != WORK for path in out.iterdir())):
         raise SwememError(f"{out} holds other files. Name a new or empty folder with --out.")

@@ -77,7 +77,7 @@ def _read_verdict(folder: Path) -> Verdict:
     report, log = folder / "report.json", folder / "run_instance.log"
     try:
         return "resolved" if json.loads(report.read_bytes())[folder.name]["resolved"] else "unresolved"
-    except (OSError, ValueError):
+    except OSError, ValueError:
         text = log.read_text(errors="replace") if log.exists() else ""
     if any(sign in text for sign in _PATCH_AT_FAULT):
         return "unresolved"

@@ -85,7 +85,7 @@ class Launcher:
                         raise
                     stopping = True
             findings = [Finding(**fields) for fields in json.loads(self._connection.recv_bytes())]
-        except (EOFError, ConnectionError):
+        except EOFError, ConnectionError:
             last_line = self.log.read_text(errors="replace").strip().rpartition("\n")[2]
             findings = [Finding("harness", "fail", f"It stopped with {last_line}")]
         if stopping:

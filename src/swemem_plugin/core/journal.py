@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import MISSING, dataclass, fields, is_dataclass
 from functools import cache
-from typing import Any
+from typing import Any, Self
 
 from pydantic import TypeAdapter, ValidationError
 
@@ -55,7 +55,7 @@ class Journal:
         return {"format": FORMAT, "settings": self.settings, "events": list(self._saved)}
 
     @classmethod
-    def load(cls, saved: Any) -> "Journal":
+    def load(cls, saved: Any) -> Journal:
         try:
             if saved["format"] != FORMAT:
                 raise JournalError(

@@ -4,9 +4,8 @@ import json
 import re
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from typing import Any, TypeVar, cast
+from typing import Any, cast
 
-T = TypeVar("T")
 Message = dict[str, Any]
 Tool = dict[str, Any]
 
@@ -29,12 +28,12 @@ def parse_arguments(arguments: Any) -> dict[str, Any] | None:
     if isinstance(arguments, str):
         try:
             arguments = json.loads(arguments)
-        except (ValueError, RecursionError):
+        except ValueError, RecursionError:
             return None
     return arguments if isinstance(arguments, dict) else None
 
 
-def copied(value: T) -> T:
+def copied[T](value: T) -> T:
     """A deep copy of JSON-like data, for litellm, which changes what it is given. Several times faster than `copy`."""
     if isinstance(value, dict):
         return cast(T, {key: item if type(item) is str else copied(item) for key, item in value.items()})

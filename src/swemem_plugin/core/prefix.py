@@ -3,11 +3,8 @@
 import hashlib
 import json
 from collections.abc import Callable, Sequence
-from typing import Generic, TypeVar
 
 from swemem_plugin.core.messages import Message, Tool
-
-T = TypeVar("T")
 
 
 def shared_length(earlier: Sequence[object], later: Sequence[object]) -> int:
@@ -17,7 +14,7 @@ def shared_length(earlier: Sequence[object], later: Sequence[object]) -> int:
     return min(len(earlier), len(later))
 
 
-class PrefixFold(Generic[T]):
+class PrefixFold[T]:
     """`functools.reduce` over messages, resuming from where this prompt parts from the last one."""
 
     def __init__(self, initial: T, step: Callable[[T, Message], T]) -> None:

@@ -16,7 +16,6 @@ from swemem_plugin.files import write_json
 from swemem_plugin.llm.summarizer import Answer, Summarizer, SummarizerError, SummarizerOverflow
 from swemem_plugin.settings.second_model import SummarizerSettings
 
-T = TypeVar("T")
 R = TypeVar("R")
 
 
@@ -69,7 +68,7 @@ class CachedSummarizer(Summarizer):
         return answer
 
 
-def concurrently(work: Callable[[T], R], items: Iterable[T], workers: int, account: Account) -> Iterator[R]:
+def concurrently[T, R](work: Callable[[T], R], items: Iterable[T], workers: int, account: Account) -> Iterator[R]:
     """`map` on threads, with few items in memory. Leaving it early, as Ctrl-C does, hangs up on every open call."""
     with ThreadPoolExecutor(workers) as pool:
         pending: deque[Future[R]] = deque()

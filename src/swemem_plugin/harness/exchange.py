@@ -1,7 +1,7 @@
 """One turn with the agent's model, tried again with a smaller prompt when the provider has no room for it."""
 
 from collections.abc import Callable, Sequence
-from typing import Any, TypeVar
+from typing import Any
 
 from swemem_plugin.core.budget import reply_room
 from swemem_plugin.core.events import Spend
@@ -14,7 +14,6 @@ from swemem_plugin.llm.replies import Reply, drop_token_ids, read_reply
 from swemem_plugin.policies.safety_net import ContextExhausted
 from swemem_plugin.session import STUCK_STREAK, Session
 
-T = TypeVar("T")
 MAX_TRIES = 6
 
 
@@ -39,7 +38,7 @@ class Exchange:
         self._reply_cap = session.host.reply_tokens
         self._cut_at: int | None = None
 
-    def converse(self, act: Callable[[list[Message]], T], requery: Sequence[Message] = ()) -> T:
+    def converse[T](self, act: Callable[[list[Message]], T], requery: Sequence[Message] = ()) -> T:
         """`act` takes the prompt through the harness, whose provider call must go through `send`."""
         self._cut_at = None
         for _ in range(MAX_TRIES):
@@ -53,7 +52,7 @@ class Exchange:
     def marked(self, prompt: list[Message]) -> list[Message]:
         return with_cache_marks(prompt, self.session.cache_anchor, self._cache_marks) if self._cache_marks else prompt
 
-    def send(self, call: Callable[..., T], options: dict[str, Any]) -> T:
+    def send[T](self, call: Callable[..., T], options: dict[str, Any]) -> T:
         if self.session.settings.save_token_ids:
             extra_body = {**(options.get("extra_body") or {}), "return_token_ids": True}
             options = {**options, "extra_body": extra_body, "logprobs": True}

@@ -77,7 +77,7 @@ def served_window(endpoint: Endpoint) -> int | None:
         # A LoRA adapter's row has no length of its own.
         row = next((parent for parent in served if parent["id"] == row.get("parent")), row)
         return int(row.get("max_model_len") or row["meta"]["n_ctx"])
-    except (httpx.HTTPError, httpx.InvalidURL, ValueError, LookupError, TypeError):
+    except httpx.HTTPError, httpx.InvalidURL, ValueError, LookupError, TypeError:
         return None
 
 

@@ -9,7 +9,7 @@ from collections.abc import Coroutine, Sequence
 from concurrent.futures import Future
 from dataclasses import dataclass, replace
 from functools import cache
-from typing import Any, TypeVar
+from typing import Any
 
 from pydantic import SecretStr
 
@@ -23,8 +23,6 @@ from swemem_plugin.llm.tokens import count_message
 from swemem_plugin.llm.worker import WORKER
 from swemem_plugin.settings.base import Endpoint
 from swemem_plugin.settings.second_model import SummarizerSettings
-
-T = TypeVar("T")
 
 _THINKING_TOKENS = 8_192
 _ADVICE = {401: ": check its api_key", 404: ": check its name, and that api_base ends in /v1"}
@@ -120,13 +118,13 @@ class Summarizer:
         self._started: set[Future[Any]] = set()
         self._spends: deque[Spend] = deque()
 
-    def start(self, work: Coroutine[Any, Any, T]) -> Future[T]:
+    def start[T](self, work: Coroutine[Any, Any, T]) -> Future[T]:
         future = WORKER.submit(work)
         self._started.add(future)
         future.add_done_callback(self._started.discard)
         return future
 
-    def wait(self, work: Coroutine[Any, Any, T]) -> T:
+    def wait[T](self, work: Coroutine[Any, Any, T]) -> T:
         return self.start(work).result()
 
     def close(self) -> None:

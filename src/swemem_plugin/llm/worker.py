@@ -9,9 +9,7 @@ import threading
 from collections.abc import Coroutine
 from concurrent.futures import Future, InvalidStateError, ThreadPoolExecutor
 from contextlib import suppress
-from typing import Any, TypeVar
-
-T = TypeVar("T")
+from typing import Any
 
 THREAD_NAME = "swemem-worker"
 
@@ -23,7 +21,7 @@ class Worker:
         self._serving = False
         self._unfinished = 0
 
-    def submit(self, work: Coroutine[Any, Any, T]) -> Future[T]:
+    def submit[T](self, work: Coroutine[Any, Any, T]) -> Future[T]:
         """Cancelling the future stops the work, even once it has begun."""
         future: Future[T] = Future()
         with self._lock:
@@ -35,12 +33,12 @@ class Worker:
                 threading.Thread(target=self._serve, args=[loop], name=THREAD_NAME, daemon=True).start()
         return future
 
-    def _begin(self, work: Coroutine[Any, Any, T], future: Future[T]) -> None:
+    def _begin[T](self, work: Coroutine[Any, Any, T], future: Future[T]) -> None:
         task = asyncio.create_task(work)
         task.add_done_callback(lambda _: self._finish(task, future))
         future.add_done_callback(lambda _: task.get_loop().call_soon_threadsafe(task.cancel))
 
-    def _finish(self, task: asyncio.Task[T], future: Future[T]) -> None:
+    def _finish[T](self, task: asyncio.Task[T], future: Future[T]) -> None:
         with suppress(InvalidStateError):  # The future was cancelled meanwhile.
             if task.cancelled():
                 future.cancel()

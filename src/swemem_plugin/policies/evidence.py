@@ -66,7 +66,7 @@ def readable_text(message: Message) -> str:
         return text
     try:
         fields, end = json.JSONDecoder().raw_decode(text.lstrip())
-    except (ValueError, RecursionError):
+    except ValueError, RecursionError:
         return text
     tagged = (
         f"<{key}>\n{value}</{key}>" if key.startswith("output") else f"<{key}>{value}</{key}>"

@@ -55,7 +55,7 @@ class Assignment:
     values: Mapping[str, Any] = field(default_factory=dict)
     window: int = _UNLIMITED
 
-    def within(self, window: int | None) -> "Assignment":
+    def within(self, window: int | None) -> Assignment:
         return replace(self, window=window, max_tokens=min(self.max_tokens, window // 5)) if window else self
 
     @cached_property

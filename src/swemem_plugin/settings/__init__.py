@@ -35,7 +35,7 @@ class Settings(Strict):
     monitor: MonitorSettings = MonitorSettings()
 
     @classmethod
-    def parse(cls, value: Any) -> "Settings":
+    def parse(cls, value: Any) -> Settings:
         """A bare `swemem:` key is null, and means the defaults."""
         try:
             return cls.model_validate({} if value is None else value)

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Mapping
 from functools import reduce
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import yaml
 from pydantic import BaseModel, ValidationError
@@ -11,11 +11,12 @@ from pydantic import BaseModel, ValidationError
 from swemem_plugin import SwememError
 from swemem_plugin.settings import explain
 
-M = TypeVar("M", bound=BaseModel)
 MAX_CONFIG_BYTES = 1_000_000
 
 
-def load(model: type[M], layers: Iterable[Mapping[str, Any]], values: Iterable[tuple[str, Any]] = ()) -> M:
+def load[M: BaseModel](
+    model: type[M], layers: Iterable[Mapping[str, Any]], values: Iterable[tuple[str, Any]] = ()
+) -> M:
     """Each layer over the one before, and then each dotted key with its value."""
     dotted = [reduce(lambda inner, part: {part: inner}, key.split(".")[::-1], value) for key, value in values]
     try:

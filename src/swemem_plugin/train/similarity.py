@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Callable, Hashable, Iterable, Sequence
 from itertools import pairwise
 from statistics import fmean
-from typing import Any, TypeVar
+from typing import Any
 
 from swemem_plugin.train.actions import Action
 
@@ -20,8 +20,6 @@ _NAME_PART = re.compile(r"[^\W\d_]+|\d+")
 _NEARBY_LINES = 20
 _MOST_MATCHED = 32
 """Matching is quadratic, and a file pasted into the shell reads as a command a line."""
-
-T = TypeVar("T")
 
 
 def similarity(actions: Sequence[Action], reference: Sequence[Action]) -> float:
@@ -90,7 +88,7 @@ def _overlap(one: Iterable[Hashable], other: Iterable[Hashable]) -> float:
     return 2 * (first & second).total() / max(first.total() + second.total(), 1)
 
 
-def _matched(one: Sequence[T], other: Sequence[T], compare: Callable[[T, T], float]) -> float:
+def _matched[T](one: Sequence[T], other: Sequence[T], compare: Callable[[T, T], float]) -> float:
     """The mean score of each item, on either side, against its best match on the other."""
     if not one or not other:
         return 0.0

@@ -42,7 +42,10 @@ def test_one_rollout_gives_mcnemars_exact_test(won, lost):
 
 @given(st.lists(st.fractions(-1, 1, max_denominator=6), max_size=8))
 def test_the_p_value_is_the_share_of_all_sign_flips(differences):
-    totals = [sum(map(Fraction.__mul__, differences, signs)) for signs in product((1, -1), repeat=len(differences))]
+    totals = [
+        sum(map(Fraction.__mul__, differences, signs, strict=True))
+        for signs in product((1, -1), repeat=len(differences))
+    ]
     expected = fmean(abs(total) >= abs(sum(differences)) for total in totals)
     assert sign_flip_test(list(map(float, differences))) == pytest.approx(expected)
 

@@ -42,7 +42,7 @@ class _Sender(Stock):
 
 
 class Model(Stock):
-    def __new__(cls, *, swemem: Any = None, **config: Any) -> "Model":
+    def __new__(cls, *, swemem: Any = None, **config: Any) -> Model:
         stock = stock_class(Settings.parse(swemem).base_model_class, config)
         builtin = builtin_class(stock)
         MINI.require(builtin, _RELIED_ON)

@@ -16,7 +16,7 @@ from swemem_plugin.harness.exchange import Exchange
 from swemem_plugin.llm.models import load_litellm
 
 litellm = load_litellm()
-_route: ContextVar["Route | None"] = ContextVar("swemem_route", default=None)
+_route: ContextVar[Route | None] = ContextVar("swemem_route", default=None)
 
 
 class Route:

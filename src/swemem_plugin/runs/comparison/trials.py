@@ -19,7 +19,7 @@ class Setup:
     budget: int | None
 
     @classmethod
-    def of(cls, run: Run) -> "Setup":
+    def of(cls, run: Run) -> Setup:
         settings = run.journal.settings if run.journal else {}
         return cls(run.harness, run.model, settings.get("mode"), settings.get("budget"))
 

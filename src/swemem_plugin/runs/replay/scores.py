@@ -32,7 +32,7 @@ class Score:
     def tokens(self) -> int:
         return self.cached_tokens + self.fresh_tokens
 
-    def __add__(self, other: "Score") -> "Score":
+    def __add__(self, other: Score) -> Score:
         return Score(*map(sum, zip(astuple(self), astuple(other), strict=True)))
 
 

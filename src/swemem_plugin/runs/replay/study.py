@@ -39,7 +39,7 @@ class Prices:
     model: str | None = None
 
     @classmethod
-    def of(cls, model: str) -> "Prices":
+    def of(cls, model: str) -> Prices:
         info = model_info(model)
         if not (price := info.get("input_cost_per_token")):
             raise SwememError(f"litellm has no prices for {model!r}. Give the name as litellm lists it.")
