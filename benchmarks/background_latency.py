@@ -17,10 +17,10 @@ from concurrent.futures import ThreadPoolExecutor
 from unittest.mock import patch
 
 import tests.conftest  # noqa: F401
-from swemem_plugin.core.events import Compress, Spend
-from swemem_plugin.demo.provider import Provider, Rejected
-from swemem_plugin.llm.models import load_litellm
-from swemem_plugin.policies.background import Background
+from swemem_plugin.cli.demo.provider import Provider, Rejected
+from swemem_plugin.memory.core.events import Compress, Spend
+from swemem_plugin.memory.policies.background import Background
+from swemem_plugin.memory.providers.models import load_litellm
 from tests.support.harnesses import Outcome, Shell, run_harness
 from tests.support.models import Script, emit, filler
 from tests.support.second_model import asked, reach, worker_threads

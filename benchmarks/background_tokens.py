@@ -14,14 +14,14 @@ import yaml
 
 import tests.conftest  # noqa: F401
 from swemem_plugin.bundled import config_path
-from swemem_plugin.core.events import Compress
-from swemem_plugin.demo.provider import Provider
+from swemem_plugin.cli.demo.provider import Provider
+from swemem_plugin.memory.core.events import Compress
+from swemem_plugin.memory.session import Session
+from swemem_plugin.memory.settings import Settings
 from swemem_plugin.runs.readers import find_trajectories, read_runs
 from swemem_plugin.runs.replay.baselines import full_history
-from swemem_plugin.runs.replay.playback import host_of, play
+from swemem_plugin.runs.replay.playback import play, profile_of
 from swemem_plugin.runs.replay.scores import Score, Scorer, as_measured
-from swemem_plugin.session import Session
-from swemem_plugin.settings import Settings
 from tests.support.models import filler
 from tests.support.second_model import reach
 
@@ -43,7 +43,7 @@ def measure(runs, settings):
     score, counts = Score(), Counter()
     with Provider(lambda request: {"content": f"Findings:\n{filler(1_500)}"}) as second:
         for run, scorer in runs:
-            session = Session(Settings.parse(settings | {"summarizer": reach(second)}), host_of(run))
+            session = Session(Settings.parse(settings | {"summarizer": reach(second)}), profile_of(run))
             prompts = [prompt for prompt, _ in play(run, session)]
             score += scorer.score(prompts, session.tools)
             counts.update(event.trigger for event in session.journal.events if isinstance(event, Compress))

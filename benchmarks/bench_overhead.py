@@ -7,9 +7,9 @@ from pathlib import Path
 
 import tests.conftest  # noqa: F401
 from benchmarks.timing import cost_of
-from swemem_plugin.bench.config import parse_config, read_config
-from swemem_plugin.bench.folder import MANIFEST, manifest_for
-from swemem_plugin.demo.provider import Provider
+from swemem_plugin.cli.demo.provider import Provider
+from swemem_plugin.runs.bench.config import parse_config, read_config
+from swemem_plugin.runs.bench.folder import MANIFEST, manifest_for
 from tests.support.bench import solver, write_config
 from tests.support.docker_engine import swebench_row
 from tests.support.models import filler

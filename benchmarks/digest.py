@@ -18,14 +18,14 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import PercentFormatter
 
 from benchmarks.timing import cost_of
-from swemem_plugin.policies.digest import Digest
+from swemem_plugin.memory.policies.digest import Digest
+from swemem_plugin.memory.session import Session
+from swemem_plugin.memory.settings import Settings
+from swemem_plugin.memory.settings.digest import DigestSettings
 from swemem_plugin.runs.readers import find_trajectories, read_runs
-from swemem_plugin.runs.replay.playback import host_of, play
+from swemem_plugin.runs.replay.playback import play, profile_of
 from swemem_plugin.runs.replay.scores import Score, Scorer, as_measured
 from swemem_plugin.runs.replay.study import BASELINES, FULL, Prices
-from swemem_plugin.session import Session
-from swemem_plugin.settings import Settings
-from swemem_plugin.settings.digest import DigestSettings
 
 LONG = Path(sys.argv[1]) / "long"
 PLOT = Path(__file__).parents[1] / "docs" / "images" / "digest.svg"
@@ -74,7 +74,7 @@ def score(source, policy, budget):
             total += scorer.score(BASELINES[policy](run))
         else:
             settings = Settings(mode="digest", budget=budget, digest=policy)
-            session = Session(settings, host_of(run), policy=TimedDigest(fold_seconds[policy, budget]))
+            session = Session(settings, profile_of(run), policy=TimedDigest(fold_seconds[policy, budget]))
             total += scorer.score((prompt for prompt, _ in play(run, session)), session.tools)
     return total
 

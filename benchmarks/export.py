@@ -15,13 +15,13 @@ from pathlib import Path
 
 import tests.conftest  # noqa: F401
 from benchmarks.timing import cost_of
-from swemem_plugin.dataset.decisions import read_decisions
-from swemem_plugin.dataset.segments import split
-from swemem_plugin.dataset.tokens import IGNORED, load_tokenizer, token_rows
-from swemem_plugin.demo.provider import Provider
+from swemem_plugin.cli.demo.provider import Provider
+from swemem_plugin.memory.settings import Settings
+from swemem_plugin.runs.dataset.decisions import read_decisions
+from swemem_plugin.runs.dataset.segments import split
+from swemem_plugin.runs.dataset.tokens import IGNORED, load_tokenizer, token_rows
 from swemem_plugin.runs.readers import find_trajectories, read_runs
 from swemem_plugin.runs.replay.playback import replayed
-from swemem_plugin.settings import Settings
 from tests.support.second_model import second_model
 
 TOKENIZER = "ibm-granite/granite-4.0-350m"

@@ -7,19 +7,19 @@ import sys
 import time
 from pathlib import Path
 
-from swemem_plugin.core.messages import copied
-from swemem_plugin.harness.exchange import Exchange
-from swemem_plugin.llm.tokens import count_text
-from swemem_plugin.policies.base import Host
-from swemem_plugin.runs.dialects import from_mini
-from swemem_plugin.session import Session
-from swemem_plugin.settings import Settings
+from swemem_plugin.memory.core.dialects import from_mini
+from swemem_plugin.memory.core.messages import copied
+from swemem_plugin.memory.exchange import Exchange
+from swemem_plugin.memory.policies.base import AgentProfile
+from swemem_plugin.memory.providers.tokens import count_text
+from swemem_plugin.memory.session import Session
+from swemem_plugin.memory.settings import Settings
 from tests.support.models import as_reply, emit, filler
 
 
 def step_times(mode: str, steps: int) -> list[float]:
     """All that an adapter does in a step: translate, edit, mark, copy, record and dump the journal."""
-    session = Session(Settings(mode=mode, budget=32_768), Host())
+    session = Session(Settings(mode=mode, budget=32_768), AgentProfile())
     exchange = Exchange(session, cache_marks=2)
     new = [{"role": "system", "content": "You are a programmer."}, {"role": "user", "content": filler(800)}]
 

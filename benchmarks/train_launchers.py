@@ -28,7 +28,7 @@ from transformers import AutoModelForCausalLM
 
 from benchmarks.learning.shared import quietly
 from swemem_plugin.bundled import config_path
-from swemem_plugin.demo.provider import Provider
+from swemem_plugin.cli.demo.provider import Provider
 from tests.support.bench import SWEMEM
 from tests.support.datasets import LENIENT, record, swemem
 from tests.support.models import as_reply, bash, compress, emit

@@ -14,11 +14,11 @@ from pathlib import Path
 
 import torch
 
-from swemem_plugin.dataset.tokens import IGNORED, TokenRow
-from swemem_plugin.train.grpo import grpo_stages, rollout_record
-from swemem_plugin.train.job import Job, run
-from swemem_plugin.train.settings import GrpoSettings, SftSettings
-from swemem_plugin.train.sft import row_record, sft_stages
+from swemem_plugin.runs.dataset.tokens import IGNORED, TokenRow
+from swemem_plugin.runs.train.grpo import grpo_stages, rollout_record
+from swemem_plugin.runs.train.job import Job, run
+from swemem_plugin.runs.train.settings import GrpoSettings, SftSettings
+from swemem_plugin.runs.train.sft import row_record, sft_stages
 from tests.support.tiny_models import save_qwen3_4b_shape, save_tiny_model
 
 GPU = torch.cuda.is_available()

@@ -22,19 +22,19 @@ from datasets import Dataset
 from transformers import Trainer
 from trl import SFTConfig, SFTTrainer
 
-from swemem_plugin.core.messages import full_text
-from swemem_plugin.dataset.decisions import read_decisions
-from swemem_plugin.dataset.segments import split
-from swemem_plugin.dataset.tokens import token_rows
+from swemem_plugin.memory.core.messages import full_text
+from swemem_plugin.memory.settings import Settings
+from swemem_plugin.runs.dataset.decisions import read_decisions
+from swemem_plugin.runs.dataset.segments import split
+from swemem_plugin.runs.dataset.tokens import token_rows
 from swemem_plugin.runs.readers import find_trajectories, read_runs
 from swemem_plugin.runs.replay.playback import replayed
-from swemem_plugin.settings import Settings
-from swemem_plugin.train.grpo import grpo_stages, rollout_record
-from swemem_plugin.train.job import Job, run
-from swemem_plugin.train.models import load_model
-from swemem_plugin.train.objective import trained_tokens
-from swemem_plugin.train.settings import GrpoSettings, SftSettings
-from swemem_plugin.train.sft import row_record, sft_stages
+from swemem_plugin.runs.train.grpo import grpo_stages, rollout_record
+from swemem_plugin.runs.train.job import Job, run
+from swemem_plugin.runs.train.models import load_model
+from swemem_plugin.runs.train.objective import trained_tokens
+from swemem_plugin.runs.train.settings import GrpoSettings, SftSettings
+from swemem_plugin.runs.train.sft import row_record, sft_stages
 from tests.support.tiny_models import byte_tokenizer, save_qwen3_4b_shape, save_tiny_model
 
 huggingface_hub.constants.HF_HUB_DISABLE_TELEMETRY = True

@@ -15,10 +15,10 @@ from statistics import fmean, median
 from playwright.sync_api import sync_playwright
 
 from benchmarks.timing import cost_of
+from swemem_plugin.memory.settings import Settings
 from swemem_plugin.runs.comparison.statistics import LEVEL, mean_difference, resolve_rate, sign_flip_test
 from swemem_plugin.runs.replay.playback import replayed
 from swemem_plugin.runs.run import Run
-from swemem_plugin.settings import Settings
 
 PAINTED = "new Promise((done) => requestAnimationFrame(() => setTimeout(() => done(performance.now()))))"
 MOVE_SLIDER = f"""async () => {{

@@ -28,7 +28,7 @@ def test_the_map_of_the_papers_names_real_functions_and_tests():
     tests = "".join(path.read_text() for path in (ROOT / "tests").rglob("test_*.py"))
     assert [name for name in re.findall(r"`(test_\w+)`", text) if f"def {name}(" not in tests] == []
 
-    functions = re.findall(r"`((?:core|policies|runs|dataset|train)(?:\.[a-z_]+)+?)\.((?:[A-Z]\w+\.)?\w+)`", text)
+    functions = re.findall(r"`((?:memory|runs)(?:\.[a-z_]+)+?)\.((?:[A-Z]\w+\.)?\w+)`", text)
     assert functions
     for module, name in functions:
         path = PACKAGE.joinpath(*module.split("."))

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import yaml
 
-from swemem_plugin.settings import Settings
+from swemem_plugin.memory.settings import Settings
 from tests.support.second_model import PATIENCE
 
 EXAMPLES = Path(__file__).parents[1] / "examples"

@@ -18,11 +18,11 @@ from tokenizers import Tokenizer, models
 from transformers import AutoModelForCausalLM, PreTrainedTokenizerFast
 
 from benchmarks.learning.shared import draw, quietly
-from swemem_plugin.dataset.grpo import group_advantages
-from swemem_plugin.dataset.tokens import IGNORED
-from swemem_plugin.train.grpo import grpo_stages, rollout_record
-from swemem_plugin.train.job import Job, run
-from swemem_plugin.train.settings import GrpoSettings
+from swemem_plugin.runs.dataset.grpo import group_advantages
+from swemem_plugin.runs.dataset.tokens import IGNORED
+from swemem_plugin.runs.train.grpo import grpo_stages, rollout_record
+from swemem_plugin.runs.train.job import Job, run
+from swemem_plugin.runs.train.settings import GrpoSettings
 from tests.support.tiny_models import save_tiny_model
 
 FACTS, NOISE, (WRITE_NOTE, ANSWER, PAD) = range(4), range(4, 8), (8, 9, 10)

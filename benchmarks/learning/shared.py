@@ -11,8 +11,8 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
 import tests.conftest  # noqa: F401  (Its variables keep the harness from retrying and from reading the user's config.)
-from swemem_plugin.demo.provider import Provider
-from swemem_plugin.train.report import Report
+from swemem_plugin.cli.demo.provider import Provider
+from swemem_plugin.runs.train.report import Report
 from tests.support.datasets import swemem
 from tests.support.harnesses import run_harness
 

@@ -19,9 +19,9 @@ from tokenizers import Tokenizer, models, pre_tokenizers
 from transformers import PreTrainedTokenizerFast
 
 from benchmarks.learning.shared import draw, quietly, record_run, train
-from swemem_plugin.core.messages import text_of
-from swemem_plugin.demo.provider import Provider
-from swemem_plugin.train.reward import AgentReward
+from swemem_plugin.cli.demo.provider import Provider
+from swemem_plugin.memory.core.messages import text_of
+from swemem_plugin.runs.train.reward import AgentReward
 from tests.support.datasets import swemem
 from tests.support.harnesses import Shell
 from tests.support.models import Script, as_reply, bash
@@ -89,7 +89,7 @@ def main(folder):
     curves = {"true rewards": [], "shuffled rewards": []}
     for (label, runs), reward in zip(curves.items(), (AgentReward, ShuffledReward), strict=True):
         for seed in range(SEEDS):
-            with Provider(frozen_agent) as agent, patch("swemem_plugin.train.summarizer.AgentReward", reward):
+            with Provider(frozen_agent) as agent, patch("swemem_plugin.runs.train.summarizer.AgentReward", reward):
                 options = [*GRPO, "--agent=openai/frozen", f"--api-base={agent.url}", f"--set=trainer.seed={seed}"]
                 report = train("summarizer", folder / "runs", folder / "warm", folder / f"{label} {seed}", options)
             runs.append(report.stages["grpo"].curve)

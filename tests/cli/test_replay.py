@@ -5,8 +5,8 @@ from typer.testing import CliRunner
 
 from swemem_plugin import SwememError
 from swemem_plugin.cli import app
-from swemem_plugin.demo.provider import Provider, Rejected
-from swemem_plugin.llm.models import model_info
+from swemem_plugin.cli.demo.provider import Provider, Rejected
+from swemem_plugin.memory.providers.models import model_info
 from tests.support.recordings import noise, save, write
 from tests.support.second_model import reach, second_model
 

@@ -4,8 +4,8 @@ import shutil
 import pytest
 
 from swemem_plugin import SwememError
-from swemem_plugin.core.events import Spend
-from swemem_plugin.demo.provider import Provider
+from swemem_plugin.cli.demo.provider import Provider
+from swemem_plugin.memory.core.events import Spend
 from tests.support.bench import swemem
 from tests.support.harnesses import AGENT_KEY, both_harnesses, play
 from tests.support.models import compress, emit

@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from swemem_plugin.core.events import Start, StripThinking
+from swemem_plugin.memory.core.events import Start, StripThinking
 from tests.support.harnesses import both_harnesses, play
 from tests.support.models import compress, emit
 

@@ -1,9 +1,9 @@
 import re
 from itertools import chain, repeat
 
-from swemem_plugin.core.events import Compress
-from swemem_plugin.core.markers import REMINDER
-from swemem_plugin.core.messages import text_of
+from swemem_plugin.memory.core.events import Compress
+from swemem_plugin.memory.core.markers import REMINDER
+from swemem_plugin.memory.core.messages import text_of
 from tests.support.harnesses import TASK, both_harnesses, harnesses, play
 from tests.support.models import Act, bash, compress, emit, filler, recall
 
@@ -44,8 +44,8 @@ def test_summaries_nest_and_share_hosts(harness, tmp_path):
     outcome = play(harness, tmp_path, turns, {"budget": 8000})
 
     outcome.assert_rebuilds()
-    host = outcome.provider.received[-3].messages[3]["content"]
-    assert re.findall(r'steps="(\d-\d)">(\w)<', host) == [("2-2", "A"), ("3-4", "B"), ("5-6", "C")]
+    carrier = outcome.provider.received[-3].messages[3]["content"]
+    assert re.findall(r'steps="(\d-\d)">(\w)<', carrier) == [("2-2", "A"), ("3-4", "B"), ("5-6", "C")]
     _, task = outcome.provider.received[-1].messages
     assert task["content"].startswith(
         f'{TASK}\n<memory_summary steps="1-9">All of it.</memory_summary>\n'

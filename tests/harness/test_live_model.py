@@ -4,7 +4,7 @@ import os
 
 import pytest
 
-from swemem_plugin.core.events import Call, Compress
+from swemem_plugin.memory.core.events import Call, Compress
 from swemem_plugin.runs.readers import read_file
 from tests.support.harnesses import Shell, both_harnesses, run_harness
 from tests.support.models import filler

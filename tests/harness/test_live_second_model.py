@@ -4,7 +4,7 @@ import os
 
 import pytest
 
-from swemem_plugin.core.events import Compress, Incident, Spend
+from swemem_plugin.memory.core.events import Compress, Incident, Spend
 from tests.support.harnesses import play
 from tests.support.models import bash
 

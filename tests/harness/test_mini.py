@@ -16,11 +16,11 @@ from minisweagent.utils.serialize import recursive_merge
 
 from swemem_plugin import SwememError
 from swemem_plugin.bundled import config_path
-from swemem_plugin.core.events import Compress
-from swemem_plugin.core.messages import text_of
 from swemem_plugin.harness.mini import Model
+from swemem_plugin.memory.core.events import Compress
+from swemem_plugin.memory.core.messages import text_of
+from swemem_plugin.memory.settings import Settings
 from swemem_plugin.runs.readers import read_file
-from swemem_plugin.settings import Settings
 from tests.support.harnesses import AGENT_KEY, Outcome, Shell, both_harnesses, play, run_harness
 from tests.support.models import Script, bash, compress, emit
 from tests.support.provider import StrictProvider
@@ -84,7 +84,7 @@ def test_mini_extra_swebench(tmp_path):
 def test_the_overlay_keeps_a_stock_configs_action_format(config, as_text):
     merged = recursive_merge(get_config_from_spec(config), get_config_from_spec(config_path("mini/tool")))
 
-    assert get_model("gpt-4o", merged["model"]).session.host.as_text == as_text
+    assert get_model("gpt-4o", merged["model"]).session.profile.as_text == as_text
 
 
 class WithCost(StrictProvider):
@@ -239,5 +239,5 @@ def test_a_routers_model_with_a_manual_thinking_budget_keeps_its_blocks():
         model_name="anthropic/claude-sonnet-4-5", model_kwargs=options, swemem={"base_model_class": "requesty"}
     )
 
-    assert not model.session.host.binds_thinking
-    assert model.session.host.endpoint is None
+    assert not model.session.profile.binds_thinking
+    assert model.session.profile.endpoint is None

@@ -2,9 +2,9 @@ import json
 
 import pytest
 
-from swemem_plugin.core.events import Budget, Call, Compress, Rewrite, Spend, Tag
-from swemem_plugin.core.messages import full_text, text_of
-from swemem_plugin.llm.tokens import MESSAGE_OVERHEAD
+from swemem_plugin.memory.core.events import Budget, Call, Compress, Rewrite, Spend, Tag
+from swemem_plugin.memory.core.messages import full_text, text_of
+from swemem_plugin.memory.providers.tokens import MESSAGE_OVERHEAD
 from tests.support.harnesses import TASK, Outcome, Shell, both_harnesses, harnesses, play, run_harness
 from tests.support.models import Script, as_reply, bash, compress, emit, filler
 from tests.support.provider import StrictProvider

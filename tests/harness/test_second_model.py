@@ -6,10 +6,10 @@ import pytest
 import yaml
 
 from swemem_plugin.bundled import config_path
-from swemem_plugin.core.events import Compress, Incident, Spend
-from swemem_plugin.demo.provider import Provider
+from swemem_plugin.cli.demo.provider import Provider
+from swemem_plugin.memory.core.events import Compress, Incident, Spend
+from swemem_plugin.memory.settings import Settings
 from swemem_plugin.runs.readers import read_file
-from swemem_plugin.settings import Settings
 from tests.support.harnesses import (
     AGENT_KEY,
     STYLES,

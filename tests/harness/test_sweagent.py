@@ -7,8 +7,8 @@ import pytest
 import yaml
 
 from swemem_plugin.bundled import config_path
-from swemem_plugin.core.events import Call, Compress
-from swemem_plugin.core.messages import text_of
+from swemem_plugin.memory.core.events import Call, Compress
+from swemem_plugin.memory.core.messages import text_of
 from swemem_plugin.runs.readers import read_file
 from tests.support.harnesses import (
     AGENT_KEY,

@@ -6,9 +6,9 @@ import re
 
 import pytest
 
-from swemem_plugin.core.events import Compress, Incident
-from swemem_plugin.core.messages import text_of
-from swemem_plugin.demo.provider import Provider, Rejected
+from swemem_plugin.cli.demo.provider import Provider, Rejected
+from swemem_plugin.memory.core.events import Compress, Incident
+from swemem_plugin.memory.core.messages import text_of
 from tests.support.harnesses import AGENT_KEY, STYLES, TASK, harnesses, play
 from tests.support.models import Act, as_reply, bash, compress, emit, filler, recall
 from tests.support.second_model import reach, second_model, settle

@@ -8,12 +8,12 @@ from dataclasses import replace
 import pytest
 
 from swemem_plugin import SwememError
-from swemem_plugin.core.events import Usage
-from swemem_plugin.core.messages import calls_of, full_text
-from swemem_plugin.llm.tokens import count_message
+from swemem_plugin.memory.core.events import Usage
+from swemem_plugin.memory.core.messages import calls_of, full_text
+from swemem_plugin.memory.providers.tokens import count_message
+from swemem_plugin.memory.settings import Settings
 from swemem_plugin.runs.readers import MAX_FILE_BYTES, UnreadableRun, find_trajectories, read_file, read_runs
 from swemem_plugin.runs.replay.study import Study
-from swemem_plugin.settings import Settings
 from tests.support.harnesses import harnesses, play
 from tests.support.models import bash, compress, emit
 from tests.support.recordings import HEAD, messages_of, noise, reread, save, step, write

@@ -11,7 +11,7 @@ import yaml
 from typer.testing import CliRunner
 
 from swemem_plugin.cli import app
-from swemem_plugin.core.messages import text_of
+from swemem_plugin.memory.core.messages import text_of
 from tests.support.harnesses import AGENT_KEY, needs_sweagent
 from tests.support.models import Act, as_reply, bash, compress
 

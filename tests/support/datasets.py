@@ -7,10 +7,10 @@ from itertools import groupby
 from typer.testing import CliRunner
 
 from swemem_plugin.cli import app
-from swemem_plugin.dataset.quality import Rules
-from swemem_plugin.dataset.sft import sft_runs
-from swemem_plugin.dataset.source import Source, Tally
-from swemem_plugin.dataset.tokens import IGNORED
+from swemem_plugin.runs.dataset.quality import Rules
+from swemem_plugin.runs.dataset.sft import sft_runs
+from swemem_plugin.runs.dataset.source import Source, Tally
+from swemem_plugin.runs.dataset.tokens import IGNORED
 from tests.support.harnesses import play
 
 GRANITE = "ibm-granite/granite-4.0-350m"

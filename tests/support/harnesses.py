@@ -10,7 +10,7 @@ from pathlib import Path
 
 import pytest
 
-from swemem_plugin.core.messages import calls_of, text_of
+from swemem_plugin.memory.core.messages import calls_of, text_of
 from swemem_plugin.runs.readers import read_file
 from tests.support.models import Script, filler
 from tests.support.provider import StrictProvider
@@ -193,7 +193,7 @@ def _run_sweagent(harness, folder, url, swemem, shell, model, options, agent, ta
     from sweagent.run.run_single import RunSingleConfig
     from sweagent.utils.serialization import merge_nested_dicts
 
-    from swemem_plugin.llm.models import load_litellm
+    from swemem_plugin.memory.providers.models import load_litellm
 
     load_litellm()
     agent_config = merge_nested_dicts(sweagent_config(harness, url, swemem, model, options), agent)

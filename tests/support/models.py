@@ -5,7 +5,7 @@ import json
 import random
 from dataclasses import dataclass
 
-from swemem_plugin.core.text_calls import format_call
+from swemem_plugin.memory.core.text_calls import format_call
 
 _ids = itertools.count(1)
 

@@ -3,10 +3,10 @@
 import hashlib
 import json
 
-from swemem_plugin.core.messages import calls_of, text_of
-from swemem_plugin.demo.provider import Provider, Rejected
-from swemem_plugin.llm.tokens import count_message
-from swemem_plugin.runs.dialects import from_mini
+from swemem_plugin.cli.demo.provider import Provider, Rejected
+from swemem_plugin.memory.core.dialects import from_mini
+from swemem_plugin.memory.core.messages import calls_of, text_of
+from swemem_plugin.memory.providers.tokens import count_message
 
 
 class StrictProvider(Provider):

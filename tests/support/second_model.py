@@ -4,14 +4,14 @@ import re
 import threading
 import time
 
-from swemem_plugin.core.events import Usage
-from swemem_plugin.core.journal import rebuild
-from swemem_plugin.core.messages import text_of
-from swemem_plugin.llm.replies import Reply
-from swemem_plugin.llm.worker import THREAD_NAME
-from swemem_plugin.policies.base import Host
-from swemem_plugin.session import Session
-from swemem_plugin.settings import Settings
+from swemem_plugin.memory.core.events import Usage
+from swemem_plugin.memory.core.journal import rebuild
+from swemem_plugin.memory.core.messages import text_of
+from swemem_plugin.memory.policies.base import AgentProfile
+from swemem_plugin.memory.providers.replies import Reply
+from swemem_plugin.memory.providers.worker import THREAD_NAME
+from swemem_plugin.memory.session import Session
+from swemem_plugin.memory.settings import Settings
 from tests.support.models import as_reply, bash, compress, filler
 
 PATIENCE = 30
@@ -61,8 +61,8 @@ def settle():
 
 
 class Driver:
-    def __init__(self, settings, task="Fix the parser.", host=None):
-        self.session = Session(Settings.parse(settings), host or Host())
+    def __init__(self, settings, task="Fix the parser.", profile=None):
+        self.session = Session(Settings.parse(settings), profile or AgentProfile())
         self.session.observe(
             [{"role": "system", "content": "You are a programmer."}, {"role": "user", "content": task}]
         )

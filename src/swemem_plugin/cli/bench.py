@@ -33,9 +33,9 @@ def bench(
 
     from rich.console import Console
 
-    from swemem_plugin.bench.config import parse_config, read_config
-    from swemem_plugin.bench.driver import Bench
-    from swemem_plugin.settings.layers import given
+    from swemem_plugin.memory.settings.layers import given
+    from swemem_plugin.runs.bench.config import parse_config, read_config
+    from swemem_plugin.runs.bench.driver import Bench
 
     flags = {
         "model.model": model,

@@ -50,12 +50,12 @@ def export(
     force: Annotated[bool, typer.Option("--force", help="Overwrite FILE.")] = False,
 ) -> None:
     """Write training data. Every prompt in it is the one that the model saw."""
-    from swemem_plugin.dataset.contamination import Benchmark
-    from swemem_plugin.dataset.export import Export
-    from swemem_plugin.dataset.records import DataSettings, records
-    from swemem_plugin.dataset.source import Source, Tally
-    from swemem_plugin.dataset.tokens import load_tokenizer
-    from swemem_plugin.settings import layers
+    from swemem_plugin.memory.settings import layers
+    from swemem_plugin.runs.dataset.contamination import Benchmark
+    from swemem_plugin.runs.dataset.export import Export
+    from swemem_plugin.runs.dataset.records import DataSettings, records
+    from swemem_plugin.runs.dataset.source import Source, Tally
+    from swemem_plugin.runs.dataset.tokens import load_tokenizer
 
     if format == Format.openai and (model or chat_template or data == Data.grpo):
         raise SwememError(

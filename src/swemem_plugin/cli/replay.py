@@ -46,11 +46,11 @@ def replay(
     from rich.console import Console
     from rich.progress import track
 
-    from swemem_plugin.policies.safety_net import ContextExhausted
+    from swemem_plugin.memory.policies.safety_net import ContextExhausted
+    from swemem_plugin.memory.settings import Settings, layers
     from swemem_plugin.runs.readers import find_trajectories, read_runs
     from swemem_plugin.runs.replay import table
     from swemem_plugin.runs.replay.study import FULL, Prices, ServerCosts, Study
-    from swemem_plugin.settings import Settings, layers
     from swemem_plugin.terminal import printable
 
     flags = {

@@ -20,7 +20,7 @@ def report(
     from rich.console import Console
 
     from swemem_plugin.runs.comparison.report import compare
-    from swemem_plugin.viewer.report_views import print_report, report_json, write_report_page
+    from swemem_plugin.runs.viewer.report_views import print_report, report_json, write_report_page
 
     result = compare(paths, label_paths=labels or (), baseline=baseline)
     if html:

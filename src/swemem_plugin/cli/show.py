@@ -22,10 +22,10 @@ def show(
     """Show what the model saw. It gives an overview of a run, one prompt, or a page with all of them."""
     from rich.console import Console
 
-    from swemem_plugin.viewer import run_text
-    from swemem_plugin.viewer.run_page import write_run_page
-    from swemem_plugin.viewer.selection import choose_attempt, choose_request, read_attempts
-    from swemem_plugin.viewer.timeline import Timeline
+    from swemem_plugin.runs.viewer import run_text
+    from swemem_plugin.runs.viewer.run_page import write_run_page
+    from swemem_plugin.runs.viewer.selection import choose_attempt, choose_request, read_attempts
+    from swemem_plugin.runs.viewer.timeline import Timeline
 
     if sum(option is not None for option in (step, call, html)) > 1:
         raise SwememError("Give only one of --step, --call and --html.")

@@ -37,10 +37,10 @@ def synthesize(
     from rich.console import Console
     from rich.progress import Progress
 
-    from swemem_plugin.dataset.answers import Account
-    from swemem_plugin.dataset.source import Source, Tally
-    from swemem_plugin.dataset.synthesis import DEFAULTS, Synthesis
-    from swemem_plugin.settings import Settings, layers
+    from swemem_plugin.memory.settings import Settings, layers
+    from swemem_plugin.runs.dataset.answers import Account
+    from swemem_plugin.runs.dataset.source import Source, Tally
+    from swemem_plugin.runs.dataset.synthesis import DEFAULTS, Synthesis
 
     flags = {"mode": mode and mode.value, "budget": budget, "summarizer.model": model, "summarizer.api_base": api_base}
     files = [layers.swemem_section(layers.read_yaml(file)) for file in config or ()]

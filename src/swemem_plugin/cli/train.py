@@ -43,10 +43,10 @@ def train(
     resume: Annotated[bool, typer.Option("--resume", help="Go on from DIR's last checkpoint, if any.")] = False,
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Count tokens and steps, and write nothing.")] = False,
 ) -> None:
-    from swemem_plugin.dataset.source import Source
-    from swemem_plugin.settings import layers
+    from swemem_plugin.memory.settings import layers
+    from swemem_plugin.runs.dataset.source import Source
+    from swemem_plugin.runs.train.settings import ComemSettings, GrpoSettings, SftSettings
     from swemem_plugin.terminal import printable
-    from swemem_plugin.train.settings import ComemSettings, GrpoSettings, SftSettings
 
     kind = next(kind for kind in (SftSettings, GrpoSettings, ComemSettings) if kind.name == context.info_name)
     for flag, given, owner in (("--judge", judge, SftSettings), ("--agent", agent, ComemSettings)):
@@ -61,8 +61,8 @@ def train(
     settings = kind.load(config or (), layers.given(flags | endpoints, assignments))
     source = Source(paths, labels or (), unlabelled=unlabelled)
     try:  # After the checks above, since importing torch takes seconds.
-        from swemem_plugin.train import commands
-        from swemem_plugin.train.job import Job
+        from swemem_plugin.runs.train import commands
+        from swemem_plugin.runs.train.job import Job
     except ModuleNotFoundError as error:
         raise SwememError(f"Training needs {error.name}. In the plugin's clone: pip install '.[train]'") from None
 

@@ -1,1 +1,1 @@
-"""Saved runs: reading, labelling, replaying and comparing them."""
+"""The tools for saved runs: making them, reading, comparing and viewing them, and training on them."""

@@ -10,11 +10,11 @@ from typing import Annotated, Any, Literal
 from pydantic import BaseModel, ConfigDict, FailFast, Field
 
 from swemem_plugin import SwememError
-from swemem_plugin.core.events import Call, Usage
-from swemem_plugin.core.journal import Journal, JournalError
-from swemem_plugin.core.messages import Tool, calls_of
-from swemem_plugin.llm.replies import read_reply
-from swemem_plugin.runs.dialects import from_mini, from_sweagent
+from swemem_plugin.memory.core.dialects import from_mini, from_sweagent
+from swemem_plugin.memory.core.events import Call, Usage
+from swemem_plugin.memory.core.journal import Journal, JournalError
+from swemem_plugin.memory.core.messages import Tool, calls_of
+from swemem_plugin.memory.providers.replies import read_reply
 from swemem_plugin.runs.run import Run
 
 MAX_NESTING = 64

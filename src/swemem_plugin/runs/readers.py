@@ -9,9 +9,9 @@ from typing import Any
 from pydantic import ValidationError
 
 from swemem_plugin import SwememError
+from swemem_plugin.memory.settings import explain
 from swemem_plugin.runs.formats import TOO_DEEP, runs_in
 from swemem_plugin.runs.run import Run
-from swemem_plugin.settings import explain
 
 MAX_FILE_BYTES = 1_000_000_000
 """Reading takes about twice a file's size in memory."""

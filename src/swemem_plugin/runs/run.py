@@ -5,9 +5,9 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal
 
-from swemem_plugin.core.events import Call, Usage
-from swemem_plugin.core.journal import Journal, Request, rebuild
-from swemem_plugin.core.messages import Message, Tool
+from swemem_plugin.memory.core.events import Call, Usage
+from swemem_plugin.memory.core.journal import Journal, Request, rebuild
+from swemem_plugin.memory.core.messages import Message, Tool
 
 
 @dataclass(frozen=True)

@@ -2,13 +2,13 @@ from dataclasses import replace
 
 import pytest
 
-from swemem_plugin.core.messages import full_text
-from swemem_plugin.llm.tokens import count_message
+from swemem_plugin.memory.core.messages import full_text
+from swemem_plugin.memory.providers.tokens import count_message
+from swemem_plugin.memory.settings import Settings
 from swemem_plugin.runs.replay.baselines import full_history, last_n_observations
 from swemem_plugin.runs.replay.playback import replayed
 from swemem_plugin.runs.replay.scores import Scorer, as_measured
 from swemem_plugin.runs.replay.study import ServerCosts
-from swemem_plugin.settings import Settings
 from tests.support.harnesses import harnesses, play
 from tests.support.models import bash, compress, emit
 from tests.support.recordings import noise, run_of, step

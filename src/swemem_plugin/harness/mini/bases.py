@@ -6,9 +6,9 @@ from typing import Any, Literal
 from minisweagent.models import get_model_class
 
 from swemem_plugin import SwememError
-from swemem_plugin.core.messages import Tool
-from swemem_plugin.llm.models import describe_host, load_litellm
-from swemem_plugin.settings.base import Endpoint
+from swemem_plugin.memory.core.messages import Tool
+from swemem_plugin.memory.providers.models import describe_model, load_litellm
+from swemem_plugin.memory.settings.base import Endpoint
 
 
 @dataclass(frozen=True)
@@ -31,10 +31,10 @@ class Base:
         return chat(messages=messages, **options) if self.api == "chat" else responses(input=messages, **options)
 
     def describe(self, config: Any, window: int | None) -> dict[str, Any]:
-        """The fields of a `Host`. A router that litellm cannot reach still names a model that it may know."""
+        """The fields of a `AgentProfile`. A router that litellm cannot reach still names a model that it may know."""
         endpoint = self.endpoint(config)
         named = endpoint or Endpoint(model=config.model_name, kwargs=config.model_kwargs)
-        return describe_host(named, window) | {"endpoint": endpoint}
+        return describe_model(named, window) | {"endpoint": endpoint}
 
     def endpoint(self, config: Any) -> Endpoint | None:
         """The agent's model as litellm names it, if litellm can reach it."""

@@ -10,17 +10,17 @@ from minisweagent.models import GLOBAL_MODEL_STATS
 from minisweagent.models.utils.actions_toolcall import BASH_TOOL, parse_toolcall_actions
 
 from swemem_plugin import SwememError
-from swemem_plugin.core.messages import Message, copied
 from swemem_plugin.harness.compatibility import MINI
-from swemem_plugin.harness.exchange import Exchange, PromptRefused, Stuck
 from swemem_plugin.harness.mini.bases import base_of, builtin_class, stock_class
-from swemem_plugin.llm.models import load_litellm
-from swemem_plugin.policies.base import Host
-from swemem_plugin.policies.safety_net import ContextExhausted
-from swemem_plugin.runs.dialects import from_mini, to_response_items
-from swemem_plugin.session import Session
-from swemem_plugin.settings import Settings
-from swemem_plugin.settings.base import without_secrets
+from swemem_plugin.memory.core.dialects import from_mini, to_response_items
+from swemem_plugin.memory.core.messages import Message, copied
+from swemem_plugin.memory.exchange import Exchange, PromptRefused, Stuck
+from swemem_plugin.memory.policies.base import AgentProfile
+from swemem_plugin.memory.policies.safety_net import ContextExhausted
+from swemem_plugin.memory.providers.models import load_litellm
+from swemem_plugin.memory.session import Session
+from swemem_plugin.memory.settings import Settings
+from swemem_plugin.memory.settings.base import without_secrets
 
 logger = logging.getLogger("minisweagent.swemem")
 Stock: Any = object
@@ -58,13 +58,13 @@ class Model(Stock):
         self._settings = Settings.parse(swemem)
         with MINI.attaching():
             described = self._base.describe(self.config, self._settings.window)
-        self._host = Host(tools=[BASH_TOOL], as_text=self._base.api == "text", **described)
+        self._profile = AgentProfile(tools=[BASH_TOOL], as_text=self._base.api == "text", **described)
         self._messages: list[dict[str, Any]] = []
         self._last_seen: dict[str, Any] = {}
         self._begin_run()
 
     def _begin_run(self) -> None:
-        self.session = Session(self._settings, self._host, log=partial(logger.log, extra={"markup": False}))
+        self.session = Session(self._settings, self._profile, log=partial(logger.log, extra={"markup": False}))
         self._late_cost = 0.0
         marks_cache = getattr(self.config, "set_cache_control", None) and self._base.api != "responses"
         self._exchange = Exchange(self.session, cache_marks=1 if marks_cache else 0)

@@ -9,20 +9,20 @@ from sweagent.agent import models
 from sweagent.agent.agents import DefaultAgent
 from sweagent.exceptions import ContextWindowExceededError, FormatError
 
-from swemem_plugin.core.journal import Journal
-from swemem_plugin.core.messages import Message, ToolCall
-from swemem_plugin.core.text_calls import format_call
 from swemem_plugin.harness.compatibility import SWE_AGENT
-from swemem_plugin.harness.exchange import Exchange, PromptRefused, Stuck
-from swemem_plugin.harness.sweagent.host import cache_marks, displaced_processors, host_of, register_tools
+from swemem_plugin.harness.sweagent.profile import cache_marks, displaced_processors, profile_of, register_tools
 from swemem_plugin.harness.sweagent.provider import Route
 from swemem_plugin.harness.sweagent.replay import ReplayedSession
 from swemem_plugin.harness.sweagent.saving import TrajectoryWriter
-from swemem_plugin.policies.safety_net import ContextExhausted
-from swemem_plugin.runs.dialects import from_sweagent
-from swemem_plugin.session import Session
-from swemem_plugin.settings import Settings
-from swemem_plugin.settings.base import without_secrets
+from swemem_plugin.memory.core.dialects import from_sweagent
+from swemem_plugin.memory.core.journal import Journal
+from swemem_plugin.memory.core.messages import Message, ToolCall
+from swemem_plugin.memory.core.text_calls import format_call
+from swemem_plugin.memory.exchange import Exchange, PromptRefused, Stuck
+from swemem_plugin.memory.policies.safety_net import ContextExhausted
+from swemem_plugin.memory.session import Session
+from swemem_plugin.memory.settings import Settings
+from swemem_plugin.memory.settings.base import without_secrets
 
 Entry = dict[str, Any]
 _RELIED_ON = (
@@ -38,7 +38,7 @@ class MemoryAgent(DefaultAgent):
 
     def configure_memory(self, settings: Settings) -> None:
         SWE_AGENT.require(self, ["history", "_trajectory", "_chook", "_replay_config", "traj_path"])
-        self._host = host_of(self, settings)
+        self._profile = profile_of(self, settings)
         self._cache_marks = cache_marks(self.history_processors)
         if displaced := displaced_processors(self.history_processors):
             self._log(logging.INFO, f"taking over old messages from these history processors: {', '.join(displaced)}")
@@ -50,9 +50,9 @@ class MemoryAgent(DefaultAgent):
         self._writer = TrajectoryWriter()
         if isinstance(self.model, models.ReplayModel):
             # Its settings come from a trajectory, and name no endpoint to trust.
-            self._use(ReplayedSession(settings, self._host, None, self._log))
+            self._use(ReplayedSession(settings, self._profile, None, self._log))
         else:
-            self._use(Session(settings, self._host, log=self._log))
+            self._use(Session(settings, self._profile, log=self._log))
 
     def _use(self, session: Session) -> None:
         self.session = session
@@ -60,7 +60,7 @@ class MemoryAgent(DefaultAgent):
         self._route = Route(self._exchange)
 
     def replay_journal(self, saved: Any) -> None:
-        self._use(ReplayedSession(self.session.settings, self._host, saved and Journal.load(saved), self._log))
+        self._use(ReplayedSession(self.session.settings, self._profile, saved and Journal.load(saved), self._log))
 
     def _log(self, level: int, line: str) -> None:
         self.logger.log(level, "swemem: %s", line)

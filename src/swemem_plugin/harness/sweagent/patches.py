@@ -6,7 +6,7 @@ from pydantic import BeforeValidator, Field
 from pydantic.fields import FieldInfo
 
 from swemem_plugin.harness.compatibility import SWE_AGENT
-from swemem_plugin.settings import Settings
+from swemem_plugin.memory.settings import Settings
 
 _KEY: Any = Annotated[
     Settings | None,

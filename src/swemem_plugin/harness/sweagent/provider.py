@@ -10,10 +10,10 @@ from typing import Any
 
 from sweagent.agent import models
 
-from swemem_plugin.core.messages import Message, copied
-from swemem_plugin.core.prefix import PrefixFold
-from swemem_plugin.harness.exchange import Exchange
-from swemem_plugin.llm.models import load_litellm
+from swemem_plugin.memory.core.messages import Message, copied
+from swemem_plugin.memory.core.prefix import PrefixFold
+from swemem_plugin.memory.exchange import Exchange
+from swemem_plugin.memory.providers.models import load_litellm
 
 litellm = load_litellm()
 _route: ContextVar[Route | None] = ContextVar("swemem_route", default=None)

@@ -3,21 +3,21 @@
 from collections import deque
 from collections.abc import Iterator, Sequence
 
-from swemem_plugin.core.events import Call, Compress, Event, Spend, Start
-from swemem_plugin.core.journal import Journal
-from swemem_plugin.core.messages import Message, ToolCall
-from swemem_plugin.llm.replies import Reply
-from swemem_plugin.policies.base import Context, Host
-from swemem_plugin.policies.digest import Digest
-from swemem_plugin.session import Log, Session
-from swemem_plugin.settings import Settings
+from swemem_plugin.memory.core.events import Call, Compress, Event, Spend, Start
+from swemem_plugin.memory.core.journal import Journal
+from swemem_plugin.memory.core.messages import Message, ToolCall
+from swemem_plugin.memory.policies.base import AgentProfile, Context
+from swemem_plugin.memory.policies.digest import Digest
+from swemem_plugin.memory.providers.replies import Reply
+from swemem_plugin.memory.session import Log, Session
+from swemem_plugin.memory.settings import Settings
 
 
 class ReplayedSession(Session):
     """Past the journal's end, or without one, the digest stands in for a second model."""
 
-    def __init__(self, settings: Settings, host: Host, saved: Journal | None, log: Log) -> None:
-        super().__init__(settings, host, log=log, policy=None if settings.mode == "tool" else Digest())
+    def __init__(self, settings: Settings, profile: AgentProfile, saved: Journal | None, log: Log) -> None:
+        super().__init__(settings, profile, log=log, policy=None if settings.mode == "tool" else Digest())
         events = saved.events if saved else []
         self._calls = {event.at: event for event in events if isinstance(event, Call) and not event.refused}
         self._edits = deque(event for event in events if not isinstance(event, Call | Spend))

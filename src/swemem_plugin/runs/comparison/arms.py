@@ -11,10 +11,10 @@ from pathlib import Path
 from pydantic import BaseModel, ValidationError
 
 from swemem_plugin import SwememError
-from swemem_plugin.core.prefix import shared_length
+from swemem_plugin.memory.core.prefix import shared_length
+from swemem_plugin.memory.settings import explain
 from swemem_plugin.runs.comparison.trials import Setup, Trial
 from swemem_plugin.runs.labels import output_folder
-from swemem_plugin.settings import explain
 
 _ROLLOUT = re.compile(r"rollout[-_]?\d+")
 _CONTROL_NAMES = ("stock", "baseline")

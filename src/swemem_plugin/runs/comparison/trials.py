@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from swemem_plugin.core.events import Compress, Spend
+from swemem_plugin.memory.core.events import Compress, Spend
 from swemem_plugin.runs.labels import PASS, Labels
 from swemem_plugin.runs.run import Run
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from swemem_plugin.core.messages import Message, text_of
+from swemem_plugin.memory.core.messages import Message, text_of
 from swemem_plugin.runs.run import Run
 
 

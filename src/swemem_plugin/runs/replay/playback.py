@@ -3,13 +3,13 @@
 from collections.abc import Iterator
 from dataclasses import replace
 
-from swemem_plugin.core.events import Compress
-from swemem_plugin.core.messages import Message
-from swemem_plugin.core.text_calls import PARAMETERS
-from swemem_plugin.policies.base import Host, Policy
+from swemem_plugin.memory.core.events import Compress
+from swemem_plugin.memory.core.messages import Message
+from swemem_plugin.memory.core.text_calls import PARAMETERS
+from swemem_plugin.memory.policies.base import AgentProfile, Policy
+from swemem_plugin.memory.session import Session
+from swemem_plugin.memory.settings import Settings
 from swemem_plugin.runs.run import Run
-from swemem_plugin.session import Session
-from swemem_plugin.settings import Settings
 
 
 def without_memory(run: Run) -> Run:
@@ -22,9 +22,9 @@ def without_memory(run: Run) -> Run:
     return replace(run, history=history, tools=tools, journal=None, reply_usage={})
 
 
-def host_of(run: Run) -> Host:
+def profile_of(run: Run) -> AgentProfile:
     """It has no endpoint, since none is ever taken from a trajectory: settings must name any second model."""
-    return Host(tools=without_memory(run).tools, as_text=run.as_text)
+    return AgentProfile(tools=without_memory(run).tools, as_text=run.as_text)
 
 
 def play(run: Run, session: Session) -> Iterator[tuple[list[Message], Message]]:
@@ -44,9 +44,9 @@ def play(run: Run, session: Session) -> Iterator[tuple[list[Message], Message]]:
         session.close()
 
 
-def replayed(run: Run, settings: Settings, *, host: Host | None = None, policy: Policy | None = None) -> Run:
+def replayed(run: Run, settings: Settings, *, profile: AgentProfile | None = None, policy: Policy | None = None) -> Run:
     """The run as it would have been saved under `settings`, had the model acted the same."""
-    session = Session(settings, host or host_of(run), policy=policy)
+    session = Session(settings, profile or profile_of(run), policy=policy)
     for _ in play(run, session):
         pass
     return replace(run, history=session.history, tools=session.tools, journal=session.journal)

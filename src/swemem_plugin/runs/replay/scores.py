@@ -3,10 +3,10 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import astuple, dataclass, replace
 
-from swemem_plugin.core.messages import Message, Tool
-from swemem_plugin.core.prefix import shared_length
-from swemem_plugin.llm.tokens import count_message, count_tools
-from swemem_plugin.policies.evidence import Sources, readable_text
+from swemem_plugin.memory.core.messages import Message, Tool
+from swemem_plugin.memory.core.prefix import shared_length
+from swemem_plugin.memory.policies.evidence import Sources, readable_text
+from swemem_plugin.memory.providers.tokens import count_message, count_tools
 from swemem_plugin.runs.replay.playback import without_memory
 from swemem_plugin.runs.run import Run
 

@@ -7,18 +7,18 @@ from functools import partial
 from typing import Any
 
 from swemem_plugin import SwememError
-from swemem_plugin.core.budget import initial_budget
-from swemem_plugin.core.events import Budget, Compress, Event, Incident, Spend
-from swemem_plugin.core.messages import Message
-from swemem_plugin.llm.models import model_info
-from swemem_plugin.policies.digest import CACHED_PRICE, FRESH_PRICE
-from swemem_plugin.policies.swap import cache_prices
+from swemem_plugin.memory.core.budget import initial_budget
+from swemem_plugin.memory.core.events import Budget, Compress, Event, Incident, Spend
+from swemem_plugin.memory.core.messages import Message
+from swemem_plugin.memory.policies.digest import CACHED_PRICE, FRESH_PRICE
+from swemem_plugin.memory.policies.swap import cache_prices
+from swemem_plugin.memory.providers.models import model_info
+from swemem_plugin.memory.session import Session
+from swemem_plugin.memory.settings import Settings
 from swemem_plugin.runs.replay.baselines import full_history, last_n_observations
-from swemem_plugin.runs.replay.playback import host_of, play
+from swemem_plugin.runs.replay.playback import play, profile_of
 from swemem_plugin.runs.replay.scores import Score, Scorer, as_measured
 from swemem_plugin.runs.run import Run
-from swemem_plugin.session import Session
-from swemem_plugin.settings import Settings
 
 FULL = "full history"
 BASELINES: dict[str, Callable[[Run], Iterator[list[Message]]]] = {
@@ -88,7 +88,7 @@ class Study:
     def add(self, run: Run) -> None:
         run = as_measured(run)
         scorer = Scorer(run, self.budget)
-        session = Session(self.settings, host_of(run))
+        session = Session(self.settings, profile_of(run))
         self.scores[self.settings.mode] += scorer.score((prompt for prompt, _ in play(run, session)), session.tools)
         for name, baseline in BASELINES.items():
             self.scores[name] += scorer.score(baseline(run))

@@ -1,0 +1,103 @@
+"""The same bug, tried without the plugin and with it."""
+
+import shutil
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+from typing import Any
+
+from rich.console import Console
+from rich.text import Text
+
+from swemem_plugin.bundled import config_path
+from swemem_plugin.cli.demo.example import run_example
+from swemem_plugin.cli.demo.playback import Playback
+from swemem_plugin.cli.demo.provider import Provider, Received
+from swemem_plugin.memory.core.messages import calls_of
+from swemem_plugin.memory.core.narration import describe
+from swemem_plugin.runs.readers import read_file
+from swemem_plugin.runs.viewer.run_page import write_run_page
+from swemem_plugin.terminal import printable
+
+WINDOW = 6_144
+LIVE_BUDGET = 4_608
+TASK = (
+    '`python -m tally trip.csv` ends with "the books are off by -0.01". '
+    "Find the cause and fix it. The tests run with `python -m unittest`."
+)
+_BAR = 24
+
+console = Console(highlight=False, markup=False)
+
+
+def recorded(out: Path) -> bool:
+    """True if the stock harness overflowed and the plugin fixed the bug."""
+    console.print(
+        "The real mini-swe-agent fixes a real bug, with a real shell, in a temporary folder. "
+        "The model's turns are recorded (model-written). A server on this machine plays them "
+        f"back, and enforces a window of {WINDOW:,} tokens."
+    )
+    console.print("\nWithout the plugin", style="bold")
+    stock_passed = _play(out / "stock.traj.json")
+    console.print("\nWith the plugin", style="bold")
+    passed = _play(out / "swemem.traj.json", config_path("mini/tool"))
+    _point_to_page(out / "swemem.traj.json")
+    return passed and not stock_passed
+
+
+def live(out: Path, model: str, *, confirm: bool) -> bool:
+    console.print(f"{model} works on a real bug in a temporary folder, within {LIVE_BUDGET:,} tokens.")
+    overlay = {"model": {"model_name": model, "swemem": {"budget": LIVE_BUDGET}}}
+    passed = _attempt(out / "swemem.traj.json", config_path("mini/tool"), overlay, confirm=confirm)
+    _point_to_page(out / "swemem.traj.json")
+    return passed
+
+
+def _play(trajectory: Path, *overlays: Any) -> bool:
+    with _Narrated(Playback(), WINDOW) as provider:
+        model = {"model_name": "openai/model-written", "model_kwargs": {"api_base": provider.url, "api_key": "none"}}
+        return _attempt(trajectory, *overlays, {"model": model})
+
+
+def _attempt(trajectory: Path, *overlays: Any, confirm: bool = False) -> bool:
+    with tempfile.TemporaryDirectory() as scratch:
+        repository = Path(scratch) / "tally"
+        shutil.copytree(Path(__file__).with_name("example-repo"), repository, ignore=shutil.ignore_patterns("*cache*"))
+        status, error = run_example(TASK, repository, trajectory, *overlays, confirm=confirm)
+        tests = subprocess.run([sys.executable, "-m", "unittest"], cwd=repository, capture_output=True, text=True)
+    verdict = "pass" if tests.returncode == 0 else "fail"
+    journal = read_file(trajectory)[0].journal
+    for line in filter(None, map(describe, journal.events[1:] if journal else ())):
+        console.print(f"  {printable(line)}", style="cyan")
+    if error:
+        console.print("  " + printable(error.rpartition(" - ")[2]), style="red", soft_wrap=True)
+    console.print(f"  Exit: {status}. The example's tests {verdict}.", style="red" if tests.returncode else "green")
+    return status == "Submitted" and tests.returncode == 0
+
+
+class _Narrated(Provider):
+    """Draws each request as it arrives."""
+
+    def complete(self, *request: Any) -> tuple[Received, dict[str, Any]]:
+        action, style = "refused: the window is full", "red"
+        try:
+            received, reply = super().complete(*request)
+            [call] = calls_of(reply)
+            given = call.arguments or {}
+            if call.name == "compress":
+                action, style = f"compress steps {given['start_step_number']}-{given['end_step_number']}", "cyan"
+            else:
+                action, style = "$ " + given["command"].partition("\n")[0], ""
+            return received, reply
+        finally:
+            tokens = self.received[-1].tokens
+            bar = ("█" * round(_BAR * tokens / WINDOW)).ljust(_BAR, "·")[:_BAR]
+            console.print(Text(f"  {bar} {tokens:>5,}  {action}", style), no_wrap=True, overflow="ellipsis")
+
+
+def _point_to_page(trajectory: Path) -> None:
+    page = trajectory.with_name("run.html")
+    write_run_page(read_file(trajectory)[0], page, overwrite=True)
+    console.print(f"\nThe exact prompt at a step: swemem show {trajectory} --step 6", soft_wrap=True)
+    console.print(f"The whole run, as a page:   {page}", soft_wrap=True)

@@ -1,1 +1,0 @@
-"""A whole run with no API key."""

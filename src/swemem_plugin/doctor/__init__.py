@@ -1,1 +1,0 @@
-"""`swemem doctor`: what is installed, and whether a config would run."""

@@ -1,0 +1,35 @@
+"""Anthropic's prompt-cache marks. They are added last, and are no part of the prompt's hash."""
+
+from collections.abc import Sequence
+
+from swemem_plugin.memory.core.messages import Message
+
+_MARK = {"type": "ephemeral"}
+
+
+def with_cache_marks(messages: Sequence[Message], anchor: int, last: int) -> list[Message]:
+    """Mark the system prompt, the `anchor` that the next compression will leave, and the `last` newest results.
+
+    The first two let a compression keep the head cached. Anthropic allows four marks.
+    """
+    results = [place for place, message in enumerate(messages) if message["role"] in ("user", "tool")]
+    places = {0, anchor, *results[::-1][: min(last, 2)]}
+    return [_marked(message) if place in places else message for place, message in enumerate(messages)]
+
+
+def _marked(message: Message) -> Message:
+    content = message.get("content")
+    if message["role"] == "tool" or not content:
+        return {**message, "cache_control": dict(_MARK)}
+    blocks = content if isinstance(content, list) else [{"type": "text", "text": content}]
+    return {**message, "content": [*blocks[:-1], {**blocks[-1], "cache_control": dict(_MARK)}]}
+
+
+def without_cache_marks(message: Message) -> Message:
+    """Marking turns text into a list of one block; this turns it back."""
+    plain = {key: value for key, value in message.items() if key != "cache_control"}
+    if isinstance(plain.get("content"), list):
+        blocks = [{key: value for key, value in block.items() if key != "cache_control"} for block in plain["content"]]
+        only_text = len(blocks) == 1 and blocks[0].keys() == {"type", "text"}
+        plain["content"] = blocks[0]["text"] if only_text else blocks
+    return plain

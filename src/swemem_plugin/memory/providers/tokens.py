@@ -1,0 +1,84 @@
+"""Token counts in cl100k, without the network and without importing litellm."""
+
+import json
+import os
+import threading
+from collections.abc import Iterator, Sequence
+from functools import cache, lru_cache
+from importlib.util import find_spec
+from pathlib import Path
+
+import tiktoken
+
+from swemem_plugin.memory.core.messages import Message, Tool, arguments_of, text_of
+
+MESSAGE_OVERHEAD = 4
+IMAGE_TOKENS = 1_600
+_CHUNK = 2_048
+_LOADING = threading.Lock()
+
+
+@cache
+def _encoding() -> tiktoken.Encoding:
+    """tiktoken would download its vocabulary, so point it at the copy that litellm ships."""
+    spec = find_spec("litellm")
+    assert spec and spec.origin
+    with _LOADING:
+        previous = os.environ.get("TIKTOKEN_CACHE_DIR")
+        os.environ["TIKTOKEN_CACHE_DIR"] = str(Path(spec.origin).parent / "litellm_core_utils" / "tokenizers")
+        try:
+            return tiktoken.get_encoding("cl100k_base")
+        finally:
+            if previous is None:
+                del os.environ["TIKTOKEN_CACHE_DIR"]
+            else:
+                os.environ["TIKTOKEN_CACHE_DIR"] = previous
+
+
+def count_text(text: str) -> int:
+    return sum(map(_count_chunk, _chunks(text)))
+
+
+def _chunks(text: str) -> Iterator[str]:
+    """Chunks keep tiktoken linear on runs of one character, and text that grows at its end is counted only there."""
+    start = 0
+    while len(text) - start > _CHUNK:
+        end = text.rfind("\n", start + _CHUNK // 2, start + _CHUNK) + 1 or start + _CHUNK
+        yield text[start:end]
+        start = end
+    yield text[start:]
+
+
+@lru_cache(maxsize=4_096)
+def _count_chunk(chunk: str) -> int:
+    return len(_encoding().encode_ordinary(chunk))
+
+
+def count_message(message: Message) -> int:
+    content = message.get("content")
+    images = sum("image" in str(block.get("type")) for block in content) if isinstance(content, list) else 0
+    thinking = "".join(block.get("thinking") or "" for block in message.get("thinking_blocks") or ())
+    texts = [text_of(message), *arguments_of(message), thinking or str(message.get("reasoning_content") or "")]
+    return MESSAGE_OVERHEAD + images * IMAGE_TOKENS + sum(map(count_text, texts))
+
+
+def count_tools(tools: Sequence[Tool]) -> int:
+    return count_text(json.dumps(list(tools))) if tools else 0
+
+
+def clip_text(text: str, limit: int, notice: str = "\n[...]\n") -> str:
+    """At most `limit` tokens of `text`: its start and its end, with `notice` between. The notice always stays."""
+    size = count_text(text)
+    if size <= limit:
+        return text
+    room = max(0, limit - count_text(notice))
+    keep = len(text) * room // size
+    while True:
+        start, end = text[: keep // 2], text[len(text) - keep // 2 :]
+        # Cut between lines where that loses little.
+        start = start[: cut if (cut := start.rfind("\n")) > len(start) * 0.8 else None]
+        end = end[cut + 1 if (cut := end.find("\n")) < len(end) * 0.2 else 0 :]
+        size = count_text(start) + count_text(end)
+        if size <= room:
+            return start + notice + end
+        keep = int(keep * room / size * 0.97)

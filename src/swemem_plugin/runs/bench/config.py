@@ -1,0 +1,165 @@
+"""A bench's config file."""
+
+import re
+import sys
+from collections.abc import Iterable
+from difflib import get_close_matches
+from pathlib import Path
+from typing import Annotated, Any, Literal, Self, get_args
+
+from pydantic import Field, JsonValue, field_validator, model_validator
+
+from swemem_plugin import SwememError
+from swemem_plugin.bundled import config_names, config_path
+from swemem_plugin.memory.settings import Mode, Settings, layers
+from swemem_plugin.memory.settings.base import Endpoint, Strict, without_secrets
+from swemem_plugin.memory.settings.layers import merged
+from swemem_plugin.runs.bench.launch.job import Harness
+
+FolderName = Annotated[str, Field(pattern=r"^\w[\w.+-]*$", max_length=200)]
+
+_DEFAULT_ARMS = ["stock", "tool", "digest"]
+_READY_ARMS: dict[str, dict[str, Any]] = {
+    "stock": {},
+    "last_n_observations": {"last_n_observations": {}},
+    **{mode: {"swemem": {"mode": mode}} for mode in get_args(Mode)},
+}
+
+
+class LastObservations(Strict):
+    """SWE-agent's own policy. The defaults are its cheapest measured setting."""
+
+    n: int = Field(default=5, ge=1)
+    polling: int = Field(default=10, ge=1)
+
+
+class Price(Strict):
+    """Dollars for a million tokens."""
+
+    input: float = Field(ge=0, allow_inf_nan=False)
+    output: float = Field(gt=0, allow_inf_nan=False)
+
+
+class Arm(Strict):
+    """With nothing set, it is the stock harness."""
+
+    swemem: dict[str, JsonValue] | None = Field(default=None, repr=False)
+    """Turns the plugin on, with these settings over the shared ones."""
+    last_n_observations: LastObservations | None = None
+    window: int | None = Field(default=None, ge=1024)
+    """SWE-agent only: the run ends when its prompt passes this many tokens."""
+    overrides: dict[str, JsonValue] = Field(default={}, repr=False)
+    """Merged into the harness's config, after the shared ones."""
+
+
+class BenchConfig(Strict):
+    harness: Harness = "mini"
+    python: str = sys.executable
+    """The Python that holds the harness, and the plugin with it."""
+    model: Endpoint = Endpoint()
+    price: Price | None = None
+    """The model's, where litellm has none."""
+    dataset: str = "verified"
+    """`local`, a SWE-bench subset, a Hugging Face name, a .json or .jsonl file, or a folder of local tasks."""
+    split: str = "test"
+    filter: re.Pattern[str] = re.compile("")
+    shuffle: bool = False
+    slice: str = ":"
+    arms: dict[FolderName, Arm] = Field(min_length=1)
+    swemem: dict[str, JsonValue] = Field(default={}, repr=False)
+    """Settings shared by the arms that use the plugin."""
+    rollouts: int = Field(default=1, ge=1, le=1000)
+    workers: int = Field(default=4, ge=1)
+    round_size: int = Field(default=50, ge=1)
+    """This many instances go through every arm before the next ones start, so a bench cut short stays paired."""
+    step_limit: int = Field(default=250, ge=1)
+    instance_cost_limit: float = Field(default=3.0, ge=0, allow_inf_nan=False)
+    cost_limit: float | None = Field(default=None, gt=0, allow_inf_nan=False)
+    """Dollars for the whole output folder, over all the times that it was resumed."""
+    evaluation: Literal["docker", "none"] = "docker"
+    """swebench 5's Modal back end reads fields that its own test specs no longer have, so it is not offered."""
+    base_configs: list[str] = Field(default=[])
+    """The harness's own config files. Left out, its default for SWE-bench."""
+    overrides: dict[str, JsonValue] = Field(default={}, repr=False)
+    """Merged into the harness's config."""
+
+    @field_validator("arms", mode="before")
+    @classmethod
+    def _ready_arms(cls, arms: object) -> object:
+        """An arm with a ready arm's name starts from its settings."""
+        if not isinstance(arms, dict):
+            return arms
+        if unknown := [name for name, arm in arms.items() if arm is None and name not in _READY_ARMS]:
+            raise ValueError(f"{unknown[0]} has no settings, and is not one of {', '.join(_READY_ARMS)}")
+        ready = {name: _READY_ARMS.get(name, {}) for name in arms}
+        return merged(ready, {name: _without_bare_keys(arm) for name, arm in arms.items() if arm is not None})
+
+    @field_validator("slice", mode="before")
+    @classmethod
+    def _slice_is_text(cls, value: object) -> object:
+        # Unquoted, YAML reads 10:20 as a number in base 60.
+        if not (isinstance(value, str) and re.fullmatch(r"(-?\d+)?:(-?\d+)?(:[1-9]\d*)?", value)):
+            raise ValueError('write it as START:STOP in quotes, such as "0:50"')
+        return value
+
+    @field_validator("python", "dataset")
+    @classmethod
+    def _expand_home(cls, path: str) -> str:
+        return str(Path(path).expanduser()) if path.startswith("~/") else path
+
+    @model_validator(mode="after")
+    def _no_key_would_be_saved(self) -> Self:
+        if self.harness == "sweagent" and without_secrets(saved := [self.model.api_base, self.model.kwargs]) != saved:
+            raise SwememError("model: SWE-agent saves api_base and kwargs, so a key or password belongs in api_key.")
+        return self
+
+    @model_validator(mode="after")
+    def _arms_can_run(self) -> Self:
+        for name, arm in self.arms.items():
+            for key in ("last_n_observations", "window"):
+                if self.harness == "mini" and getattr(arm, key):
+                    raise SwememError(f"arms.{name}: mini-swe-agent has no {key}. Drop the arm, or use SWE-agent.")
+            if arm.last_n_observations and arm.swemem is not None:
+                raise SwememError(f"arms.{name}: the plugin takes over from last_n_observations. Give each its arm.")
+            try:
+                Settings.parse(self.swemem_of(name))
+            except SwememError as error:
+                raise SwememError(f"arms.{name}.{error}") from None
+        return self
+
+    def swemem_of(self, arm: str) -> dict[str, Any] | None:
+        own = self.arms[arm].swemem
+        return None if own is None else merged(self.swemem, own)
+
+    def overrides_of(self, arm: str) -> dict[str, Any]:
+        return merged(self.overrides, self.arms[arm].overrides)
+
+
+def _without_bare_keys(arm: object) -> object:
+    """A bare `swemem:` is null, and means on."""
+    if not isinstance(arm, dict):
+        return arm
+    return arm | {key: {} for key in ("swemem", "last_n_observations") if key in arm and arm[key] is None}
+
+
+def read_config(name: str) -> dict[str, Any]:
+    """A file, or a bundled config by name."""
+    is_bundled = not Path(name).is_file() and name.removesuffix(".yaml") in config_names()
+    if not (is_bundled or Path(name).exists()):
+        near = "".join(f" Is it {one}?" for one in get_close_matches(name, config_names(), n=1))
+        raise SwememError(f"{name} is neither a file nor a config that `swemem config` lists.{near}")
+    if data := layers.read_yaml(config_path(name) if is_bundled else Path(name)):
+        return data
+    raise SwememError(f"{name} is empty.")  # The defaults would start all of SWE-bench Verified.
+
+
+def parse_config(data: dict[str, Any], flags: Iterable[tuple[str, Any]] = (), arms: Iterable[str] = ()) -> BenchConfig:
+    """`flags` are dotted keys that win over the file. `arms` picks among the file's arms and the ready ones."""
+    if isinstance(data.get("model"), str):
+        data = data | {"model": {"model": data["model"]}}
+    written = data.get("arms", _DEFAULT_ARMS)
+    if isinstance(written, list):
+        written = dict.fromkeys(map(str, written))
+    if arms and isinstance(written, dict):
+        written = {name: written.get(name) for name in arms}
+    return layers.load(BenchConfig, [data | {"arms": written}], flags)

@@ -1,0 +1,163 @@
+"""A job, given to `sweagent run-batch`."""
+
+import json
+import secrets
+import site
+import socket
+import subprocess
+import time
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+from typing import Any
+
+import swerex
+import yaml
+from sweagent import CONFIG_DIR
+from sweagent.agent.hooks.status import SetStatusAgentHook
+from sweagent.agent.models import GLOBAL_STATS
+from sweagent.run import run_batch
+from sweagent.run.run_batch import RunBatchConfig
+from sweagent.utils.config import load_environment_variables
+from sweagent.utils.log import remove_file_handler
+from sweagent.utils.serialization import merge_nested_dicts
+from swerex.deployment.remote import RemoteDeployment
+
+from swemem_plugin import SwememError
+from swemem_plugin.memory.settings.base import Endpoint
+from swemem_plugin.runs.bench.launch.job import Job
+from swemem_plugin.runs.bench.launch.sandbox import sandbox
+
+# SWE-ReX's server, on a socket opened outside the sandbox: the one way in, and no way out.
+# It loads when first called, so that waiting instances cost nothing.
+_SERVER = """
+import select, socket, sys
+listener, *packages = sys.argv[1:]
+listener = socket.socket(fileno=int(listener))
+select.select([listener], [], [])
+sys.path += packages
+import swerex.server, uvicorn
+swerex.server.AUTH_TOKEN = input()
+uvicorn.Server(uvicorn.Config(swerex.server.app, log_level="warning")).run([listener])
+"""
+
+
+def spent() -> float:
+    return GLOBAL_STATS.total_cost
+
+
+def forget_spending() -> None:
+    GLOBAL_STATS.total_cost = 0
+
+
+def configure(job: Job, priced: bool) -> RunBatchConfig:
+    load_environment_variables()
+    kwargs = dict(job.kwargs)
+    model = {
+        "name": job.model or "unnamed",
+        "api_base": job.api_base,
+        "api_key": job.api_key,
+        "max_input_tokens": job.window,
+        "per_instance_call_limit": job.step_limit,
+        # With any limit, SWE-agent refuses a model that has no price.
+        "per_instance_cost_limit": job.instance_cost_limit if priced else 0,
+        "total_cost_limit": job.cost_left,
+    }
+    model = {key: value for key, value in model.items() if value is not None}
+    model |= {key: kwargs.pop(key) for key in ("temperature", "top_p", "api_version") if key in kwargs}
+    config: dict[str, Any] = {"progress_bar": False}
+    bases = map(_read_config, job.base_configs or [str(CONFIG_DIR / "default.yaml")])
+    for layer in (*bases, {"agent": {"model": model | {"completion_kwargs": kwargs}}}, job.overrides):
+        merge_nested_dicts(config, layer)
+
+    agent = config["agent"]
+    if agent.get("type") == "retry":
+        raise SwememError("swemem bench does not run the retry agent. Use rollouts, or `sweagent run-batch`.")
+    if "swemem" in agent:
+        raise SwememError("The harness's config has a swemem key, which every arm would get. Move it to an arm.")
+    if job.swemem is not None:
+        agent["swemem"] = job.swemem
+    if job.last_n_observations:
+        others = [one for one in agent.get("history_processors", []) if one["type"] != "last_n_observations"]
+        agent["history_processors"] = [{"type": "last_n_observations", **job.last_n_observations}, *others]
+
+    deployment = {"type": "docker"} | config.get("instances", {}).get("deployment", {})
+    if deployment["type"] == "docker":
+        deployment.setdefault("platform", "linux/amd64")
+    source = {"type": "expert_file"} if job.is_local else {"type": "file", "deployment": deployment}
+    config["instances"] = source | {"path": Path(job.scratch, "instances.json")}
+    config |= {"output_dir": job.folder, "num_workers": job.workers, "redo_existing": True}
+    return RunBatchConfig(**config)
+
+
+def agent_model(config: RunBatchConfig) -> tuple[Endpoint | None, bool]:
+    """The model, and whether it acts by tool calls."""
+    model = config.agent.model
+    kwargs = model.completion_kwargs | model.model_dump(include={"temperature", "top_p", "api_version"})
+    key = model.choose_api_key() or model.api_key
+    endpoint = Endpoint(model=model.name, api_base=model.api_base, api_key=key, kwargs=kwargs)
+    return endpoint, config.agent.tools.use_function_calling
+
+
+def run(job: Job, config: RunBatchConfig) -> None:
+    with ExitStack() as servers:
+        rows = [
+            servers.enter_context(_served(row, job.scratch)) if job.is_local else row | {"repo_name": "testbed"}
+            for row in job.instances
+        ]
+        config.instances.path.write_text(json.dumps(rows))
+        run_batch.SetStatusAgentHook = _Timing
+        RemoteDeployment.is_alive = _is_alive
+        run_batch.run_from_config(config)
+    remove_file_handler("progress")  # This folder's log, which SWE-agent never lets go of.
+
+
+async def _is_alive(deployment: RemoteDeployment, *, timeout: float | None = None) -> Any:
+    """SWE-agent passes a timeout when a limit ends a run, and in SWE-ReX 1.4 this deployment alone takes none."""
+    return await deployment.runtime.is_alive(timeout=timeout)
+
+
+class _Timing(SetStatusAgentHook):
+    """SWE-agent times only the commands, which would leave the stock arm with no time to compare."""
+
+    def on_run_start(self) -> None:
+        self._began = time.monotonic()
+
+    def on_step_done(self, *, step: Any, info: dict[str, Any]) -> None:
+        super().on_step_done(step=step, info=info)
+        info["seconds"] = round(time.monotonic() - self._began, 3)
+
+
+def _read_config(name: str) -> dict[str, Any]:
+    """A path, or the name of one of SWE-agent's own configs."""
+    for path in (Path(name), CONFIG_DIR / name, CONFIG_DIR.parent / name):
+        if path.is_file():
+            return yaml.safe_load(path.read_bytes()) or {}
+    raise SwememError(f"There is no config {name}, here or in {CONFIG_DIR}.")
+
+
+@contextmanager
+def _served(task: dict[str, Any], scratch: str) -> Iterator[dict[str, Any]]:
+    """A local task, as an instance of SWE-agent's with a server waiting in its sandbox."""
+    packages = [*site.getsitepackages(), str(Path(swerex.__file__).parents[1])]
+    token = secrets.token_hex(16)
+    with sandbox(task["files"], scratch=scratch) as box:
+        with socket.create_server(("127.0.0.1", 0)) as listener:
+            port = listener.getsockname()[1]
+            # The token comes by pipe: any user of the machine can read a command line.
+            argv = box.argv("python", "-IS", "-c", _SERVER, str(listener.fileno()), *packages, visible=packages)
+            server = subprocess.Popen(argv, stdin=subprocess.PIPE, pass_fds=[listener.fileno()], start_new_session=True)
+        with server:
+            assert server.stdin
+            server.stdin.write(token.encode())
+            server.stdin.close()
+            try:
+                yield {
+                    "env": {
+                        "deployment": {"type": "remote", "port": port, "auth_token": token, "timeout": 60},
+                        "repo": {"type": "preexisting", "repo_name": "testbed"},
+                    },
+                    "problem_statement": {"type": "text", "id": task["instance_id"], "text": task["problem_statement"]},
+                }
+            finally:
+                server.kill()

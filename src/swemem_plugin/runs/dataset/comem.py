@@ -1,0 +1,143 @@
+"""CoMem's examples: a history to summarize, and the action that the agent chose when it could see all of it."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+
+from pydantic import Field
+
+from swemem_plugin.memory.core import markers
+from swemem_plugin.memory.core.events import Compress, Event
+from swemem_plugin.memory.core.journal import Request
+from swemem_plugin.memory.core.messages import Message, Tool, with_texts_mapped
+from swemem_plugin.memory.policies.background import saved_assignment, summary_cap, written_summary
+from swemem_plugin.memory.policies.base import Context
+from swemem_plugin.memory.policies.evidence import command_of
+from swemem_plugin.memory.policies.spans import first_foldable
+from swemem_plugin.memory.providers.tokens import count_message
+from swemem_plugin.memory.settings import Settings
+from swemem_plugin.memory.settings.base import Strict
+from swemem_plugin.memory.settings.second_model import BackgroundSettings
+from swemem_plugin.runs.dataset.decisions import before_compressions
+from swemem_plugin.runs.dataset.origin import is_elided, mode_of
+from swemem_plugin.runs.dataset.source import Source, Tally, name_of
+from swemem_plugin.runs.replay.playback import replayed
+from swemem_plugin.runs.run import Run
+
+_BLANK = "(the summary)"
+_CLOSING = "</memory_summary>"
+
+
+class ExampleSettings(Strict):
+    """A run that holds background summaries brings its own schedule, so the first three are for other runs."""
+
+    every: int = Field(default=4, ge=1)
+    """CoMem's k: an example at every k-th step, whose newest k steps stay raw."""
+    budget: int = Field(default=32_768, ge=512)
+    """The agent's."""
+    max_tokens: int = Field(default=2_048, ge=32)
+    """The longest summary asked for."""
+    max_prompt_tokens: int = Field(default=32_768, ge=1)
+    """A run gives no example whose history is longer."""
+
+
+@dataclass(frozen=True)
+class Example:
+    instance_id: str
+    name: str
+    prompt: list[Message]
+    """What the summarizer is sent."""
+    max_tokens: int
+    teacher: str | None
+    """A second model's summary, for the warm start."""
+    agent_messages: list[Message]
+    """The agent's prompt, with a blank that `with_summary` fills."""
+    tools: list[Tool]
+    reference: Message | None
+    """The agent's next reply. None unless it was chosen with the full history."""
+
+
+def with_summary(agent_messages: Sequence[Message], summary: str) -> list[Message]:
+    return _replaced(agent_messages, f">{_BLANK}{_CLOSING}", f">{markers.neutralised(summary)}{_CLOSING}")
+
+
+def _replaced(messages: Sequence[Message], old: str, new: str) -> list[Message]:
+    return [
+        message if message["role"] == "assistant" else with_texts_mapped(message, lambda text: text.replace(old, new))
+        for message in messages
+    ]
+
+
+def comem_examples(
+    source: Source, settings: ExampleSettings, tally: Tally, *, teachers_only: bool = False
+) -> Iterator[Example]:
+    """Failed runs serve too: the reward asks what the agent would have done, not whether that was right."""
+    for run, _ in source.runs(tally):
+        if is_elided(run):
+            tally.left_out["made without the full history, as under last_n_observations"] += 1
+            continue
+        if mode_of(run) != "background":
+            if teachers_only:
+                tally.left_out["with no teacher summary (see swemem synthesize --mode background)"] += 1
+                continue
+            run = _with_blanks(run, settings)
+        examples = _examples(run, settings.max_prompt_tokens, tally)
+        if first := next(examples, None):
+            yield first
+            yield from examples
+        else:
+            tally.left_out["with no history to summarize"] += 1
+
+
+def _examples(run: Run, limit: int, tally: Tally) -> Iterator[Example]:
+    next_request = {id(edit): request for request in run.requests() for edit in request.edits}
+    for context, event in before_compressions(run):
+        if event.trigger != "background":
+            continue
+        assignment = saved_assignment(context.view, event)
+        prompt = assignment.prompt()
+        if sum(map(count_message, prompt)) > limit:
+            tally.warn(f"Histories of more than {limit:,} tokens (max_prompt_tokens) give no example.")
+            if event.content == _BLANK:
+                return  # Later ones would only be longer.
+            continue
+        teacher = None if event.content == _BLANK else written_summary(event)
+        messages, reference = _agents_turn(event, next_request.get(id(event)) if run.retrofitted else None)
+        if teacher or reference:
+            name, cap = name_of(run), assignment.max_tokens
+            yield Example(run.instance_id, name, prompt, cap, teacher, messages, run.tools, reference)
+
+
+def _agents_turn(event: Compress, request: Request | None) -> tuple[list[Message], Message | None]:
+    """Nothing where the agent took no action, or a digest took the summary before it was seen."""
+    if not request or not request.reply or not command_of(request.reply):
+        return [], None
+    if event is not [edit for edit in request.edits if isinstance(edit, Compress)][-1]:
+        return [], None
+    return _replaced(request.messages, event.summary, markers.summary(event.first, event.last, _BLANK)), request.reply
+
+
+def _with_blanks(run: Run, examples: ExampleSettings) -> Run:
+    """The part of a run in which the agent saw its whole history, as `background` mode would have shown it."""
+    events = run.journal.events if run.journal and not run.retrofitted else []
+    whole = next((event.at for event in events if isinstance(event, Compress)), len(run.history))
+    background = BackgroundSettings(max_tokens=examples.max_tokens)
+    settings = Settings(mode="background", budget=examples.budget, recall=False, background=background)
+    played = replayed(replace(run, history=run.history[:whole]), settings, policy=_Blanks(examples.every))
+    return replace(played, retrofitted=True)
+
+
+@dataclass(frozen=True)
+class _Blanks:
+    """The k-step-off schedule with no summarizer."""
+
+    every: int
+
+    def propose(self, context: Context) -> Iterator[Event]:
+        view = context.view
+        first, last = first_foldable(view), view.latest_step - self.every
+        if view.latest_step % self.every == 0 and first and first <= last and last in view.raw_steps():
+            detail = {"earlier": None, "max_tokens": summary_cap(context)}
+            yield context.compression(first, last, _BLANK, "background", detail=detail)
+
+    def close(self, context: Context) -> Iterator[Event]:
+        yield from ()

@@ -1,0 +1,97 @@
+"""A monitor's run as `tool` mode would have shown it, so that each compression can be the agent's own call."""
+
+import json
+from collections.abc import Iterator
+from dataclasses import replace
+
+from swemem_plugin.memory.core.events import Call, Compress, Event, Start, Tag
+from swemem_plugin.memory.core.journal import Journal, Request
+from swemem_plugin.memory.core.messages import Message
+from swemem_plugin.memory.core.prefix import prompt_hasher
+from swemem_plugin.memory.core.text_calls import PARAMETERS, format_call
+from swemem_plugin.memory.core.view import View
+from swemem_plugin.memory.policies.admission import tag
+from swemem_plugin.memory.policies.base import Context
+from swemem_plugin.memory.policies.toolset import guidance, memory_tools
+from swemem_plugin.memory.providers.meter import Meter
+from swemem_plugin.memory.settings import Settings
+from swemem_plugin.runs.replay.playback import without_memory
+from swemem_plugin.runs.run import Run
+
+MONITOR_TRIGGERS = ("pressure", "subtask_completion", "low_information", "focus_degradation")
+
+
+def in_tool_mode(run: Run) -> Run:
+    """The same history and edits under `tool` mode's guidance and tools, with a call before each compression.
+
+    The edits are kept and not decided again, since the later actions were chosen in their light.
+    """
+    assert run.journal
+    settings = Settings(mode="tool", recall=run.journal.settings.get("recall", True))
+    tools = [] if run.as_text else [*without_memory(run).tools, *memory_tools(settings).values()]
+    start = replace(run.journal.start, guidance=guidance(settings, as_text=run.as_text), tools=tools)
+    redraw = _Redraw(Context(settings, View(run.history, start), Meter(tools)), Meter(run.tools))
+    journal = Journal(run.journal.settings | {"mode": "tool"})
+    journal.events = [start, *(event for request in run.requests() for event in redraw.events(request))]
+    return replace(run, journal=journal, tools=tools)
+
+
+class _Redraw:
+    """Counts the room left again: `tool` mode's longer guidance, its schema and its reminders all take some."""
+
+    def __init__(self, context: Context, recorded: Meter) -> None:
+        self._context, self._recorded = context, recorded
+        self._hash = prompt_hasher(context.view.start.tools)
+        self._ratio = 1.0
+        self._reminder_waiting = False
+
+    def events(self, request: Request) -> Iterator[Event]:
+        context = self._context
+        for event in request.edits:
+            context.view.admit(event.at)
+            match event:
+                case Start():
+                    continue
+                case Tag():
+                    event = tag(context, event.step, event.index, True)
+                    self._reminder_waiting = event.reminder
+                case Compress():
+                    if event.trigger in MONITOR_TRIGGERS:
+                        yield self._sent(Call(at=event.at, hash="", size=0))
+                    event = self._recounted(event)
+                    context.reminded = self._reminder_waiting = False
+            context.view.apply(event)
+            yield event
+        context.view.admit(request.call.at)
+        if reported := request.call.usage.prompt_tokens:
+            self._ratio = reported / self._recorded.estimate(request.messages)
+        yield self._sent(request.call)
+
+    def _recounted(self, old: Compress) -> Compress:
+        new = self._context.compression(old.first, old.last, old.content, old.trigger, old.remaining_work)
+        status = old.status and new.status
+        return replace(
+            old, status=status, left_before=new.left_before, left_after=new.left_after, reminded=new.reminded
+        )
+
+    def _sent(self, call: Call) -> Call:
+        context = self._context
+        context.requery = call.requery
+        messages, meter = context.messages, context.meter
+        # Where the safety net would have acted first, the size is one that the budget does not hold.
+        size = meter.ceiling(messages) if context.excess > 0 else context.size
+        meter.calibrate(messages, round(context.size / meter.ratio * self._ratio))
+        context.reminded |= self._reminder_waiting
+        context.requery = []
+        return replace(call, hash=self._hash(messages), size=size, sample=None)
+
+
+def compress_call(event: Compress, *, as_text: bool) -> Message:
+    """The reply with which an agent would have made this compression."""
+    values = (event.analysis, event.first, event.last, event.content, event.remaining_work or "")
+    arguments = dict(zip(PARAMETERS["compress"], values, strict=True))
+    if as_text:
+        return {"role": "assistant", "content": format_call("compress", arguments)}
+    function = {"name": "compress", "arguments": json.dumps(arguments, ensure_ascii=False)}
+    call = {"id": f"call{event.at:05}", "type": "function", "function": function}  # Mistral wants nine characters.
+    return {"role": "assistant", "content": None, "tool_calls": [call]}

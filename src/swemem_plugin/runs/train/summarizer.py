@@ -1,0 +1,67 @@
+"""CoMem's summarizer: a warm start on a teacher's summaries, then TRL's GRPO with the frozen agent's reward."""
+
+import logging
+import math
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+from datasets import List, Value
+from trl import GRPOConfig, GRPOTrainer
+
+from swemem_plugin.memory.core.markers import encodable
+from swemem_plugin.runs.dataset.comem import Example
+from swemem_plugin.runs.train.reward import AgentReward, agent_task
+from swemem_plugin.runs.train.settings import ComemSettings
+from swemem_plugin.runs.train.sft import supervised_stage
+from swemem_plugin.runs.train.stage import Stage, rows_at_once
+from swemem_plugin.runs.train.tables import Record
+
+_EXAMPLE = {"prompt": List({"role": Value("string"), "content": Value("string")}), "agent_task": Value("string")}
+_NO_TEACHER = "There is no warm start, as no run holds a summary: see swemem synthesize --mode background."
+
+
+def summarizer_stages(settings: ComemSettings) -> list[Stage]:
+    grpo = settings.grpo
+    arguments = {
+        "num_generations": grpo.group_size,
+        "num_generations_eval": 1,
+        # As few summaries at once as TRL allows: each holds the keys and values of a long history.
+        "generation_batch_size": math.lcm(grpo.group_size, rows_at_once(settings)),
+        "max_completion_length": settings.examples.max_tokens,
+        "beta": grpo.kl,
+        "loss_type": "grpo",
+        "disable_dropout": True,
+        "pad_to_multiple_of": None,
+    }
+    cause = "no run shows an action chosen with the full history" if settings.agent.model else "no --agent is named"
+    rewarded = Stage(
+        "grpo",
+        grpo,
+        _EXAMPLE,
+        "eval_reward",
+        partial(_trainer, settings),
+        GRPOConfig,
+        arguments,
+        rows_per_step=grpo.batch_size * grpo.group_size,
+        if_empty=f"There is no GRPO stage, as {cause}.",
+    )
+    return [supervised_stage("warm_start", settings.warm_start, _NO_TEACHER), rewarded]
+
+
+def example_record(example: Example, tokenizer: Any, summary_tokens: int) -> Record:
+    """Its row is counted with the longest summary that may be sampled."""
+    prompt = [{"role": message["role"], "content": encodable(message["content"])} for message in example.prompt]
+    length = len(tokenizer.apply_chat_template(prompt, add_generation_prompt=True, return_dict=False)) + summary_tokens
+    columns = {"prompt": prompt, "agent_task": agent_task(example)}
+    return Record("grpo", example.instance_id, example.name, columns, [length], 0)
+
+
+def _trainer(settings: ComemSettings, warn: Callable[[str], None], **inputs: Any) -> GRPOTrainer:
+    logging.getLogger(GRPOTrainer.__module__).addFilter(_is_not_a_failed_call)
+    return GRPOTrainer(reward_funcs=AgentReward(settings.agent, inputs["args"].max_completion_length, warn), **inputs)
+
+
+def _is_not_a_failed_call(record: logging.LogRecord) -> bool:
+    """TRL would print the whole history for each. They are counted under agent/failed."""
+    return not str(record.msg).startswith("All reward functions returned")

@@ -1,0 +1,52 @@
+"""From what a user names to one run, and to one of its requests."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from swemem_plugin import SwememError
+from swemem_plugin.memory.core.journal import Request
+from swemem_plugin.runs.comparison.trials import submitted
+from swemem_plugin.runs.readers import find_trajectories, read_file
+from swemem_plugin.runs.run import Run
+
+
+@dataclass(frozen=True)
+class Choice:
+    number: int
+    """The request's place among the run's model calls, from 1."""
+    request: Request
+    others: list[int]
+    """The step's other calls: refused ones, requeried ones and `compress` turns."""
+
+
+def read_attempts(path: Path) -> list[Run]:
+    files = find_trajectories([path])
+    if len(files) != 1:
+        example = f", such as {files[0]}" if files else ""
+        raise SwememError(f"{path} holds {len(files)} trajectories. Name one file{example}.")
+    return read_file(files[0])
+
+
+def choose_attempt(attempts: list[Run], number: int | None) -> Run:
+    if number is None:
+        return submitted(attempts)
+    if not 0 <= number < len(attempts):
+        held = f"attempts 0 to {len(attempts) - 1}" if len(attempts) > 1 else "only one attempt"
+        raise SwememError(f"There is no attempt {number}: {attempts[0].path} has {held}.")
+    return attempts[number]
+
+
+def choose_request(run: Run, *, step: int | None = None, call: int | None = None) -> Choice:
+    """A step may take several calls. Its own is the last, whose reply the history kept."""
+    chosen, steps = None, []
+    for number, request in enumerate(run.requests(), 1):
+        steps.append(request.step)
+        if number == call or request.step == step:
+            chosen = number, request
+    if not steps:
+        raise SwememError(f"{run.path} ended before its first model call.")
+    if not chosen:
+        unit, wanted, last = ("step", step, steps[-1]) if call is None else ("call", call, len(steps))
+        raise SwememError(f"There is no prompt for {unit} {wanted}: this run has {unit}s 1 to {last}.")
+    number, request = chosen
+    return Choice(number, request, [n for n, at in enumerate(steps, 1) if at == request.step and n != number])

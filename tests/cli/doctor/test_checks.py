@@ -1,0 +1,89 @@
+import re
+import subprocess
+import venv
+
+import pytest
+import yaml
+
+from swemem_plugin.cli.demo.provider import Provider
+from swemem_plugin.runs.bench import needs
+from swemem_plugin.runs.bench.launch.job import MINI_MODEL_CLASS
+from tests.support.bench import SWEAGENT, needs_swebench, solver, swemem
+from tests.support.docker_engine import docker_engine
+from tests.support.harnesses import AGENT_KEY
+
+
+@pytest.fixture(autouse=True)
+def no_real_engine(monkeypatch, tmp_path):
+    monkeypatch.setenv("DOCKER_HOST", f"unix://{tmp_path}/no-engine")
+
+
+def doctor(*arguments):
+    """The exit code, and each subject's level and text."""
+    result = swemem("doctor", *arguments)
+    assert AGENT_KEY not in result.output
+    lines = (re.split(r" {2,}", line, maxsplit=2) for line in result.stdout.splitlines())
+    return result.exit_code, {subject: f"{level}: {text}" for level, subject, text in lines}
+
+
+def saved(folder, config):
+    (path := folder / "mine.yaml").write_text(yaml.safe_dump(config), "utf-8-sig", newline="\r\n")
+    return path
+
+
+@needs_swebench
+def test_docker_is_a_note_until_a_config_needs_it(tmp_path, monkeypatch):
+    code, found = doctor()
+    assert code == 0 and found["mini-swe-agent"].startswith("ok: 2.")
+    assert found["Docker"].startswith("note: No engine answers. Start Docker")
+
+    code, found = doctor("bench/verified", "--python", tmp_path / "no-python")
+    assert code == 1 and found["Docker"].startswith("fail: No engine") and "--python" in found["plugin"]
+    with docker_engine(tmp_path, monkeypatch):
+        assert needs.docker_engine() == "engine 29.0.0 on amd64"
+
+
+def test_a_mini_config_is_tried_with_its_model(tmp_path):
+    with Provider(solver(), window=131_072) as server:
+        kwargs = {"api_base": server.url, "api_key": AGENT_KEY}
+        mine = saved(tmp_path, {"model": {"model_name": "openai/own", "model_kwargs": kwargs}})
+        code, found = doctor(mine, "mini/digest")
+    assert code == 0 and found["config"] == "ok: for mini-swe-agent, with the plugin in digest mode"
+    assert found["agent's model"] == "ok: openai/own answers and calls tools; its window is 131,072 tokens"
+    assert "ignore_errors" in found["price"]
+
+
+def test_an_invalid_config_fails(tmp_path):
+    code, found = doctor(saved(tmp_path, {"model": {"model_class": MINI_MODEL_CLASS, "swemem": {"budget": 3}}}))
+    assert code == 1 and found["config"].startswith("fail: swemem.budget")
+
+
+def test_a_python_without_the_plugin(tmp_path):
+    venv.create(tmp_path / "bare", symlinks=True)
+    code, found = doctor("--python", tmp_path / "bare/bin/python")
+    assert code == 1 and "pip install ." in found["plugin"]
+
+
+@pytest.mark.parametrize("harness", [SWEAGENT])
+def test_sweagent_itself_judges_its_config(harness, tmp_path):
+    mine = saved(tmp_path, {"agent": {"model": {"temprature": 1}}})
+    code, found = doctor(mine, "sweagent/tool", "--python", harness["python"])
+    assert found["start-up hook"] == "ok: SWE-agent takes the swemem key"
+    assert code == 1 and found["config"].startswith("fail: The harness refuses it. agent.model.temprature: Extra")
+
+
+@pytest.mark.parametrize("harness", [SWEAGENT])
+def test_a_hook_that_did_not_run_is_found(harness, tmp_path):
+    """-S skips .pth files, as a --target install does."""
+    root = "importlib.util.find_spec('sweagent').submodule_search_locations[0] + '/..'"
+    script = f"import importlib.util, sys; print(*sys.path, {root}, sep=':', end='')"
+    path = subprocess.check_output([harness["python"], "-Pc", script], text=True)
+    (python := tmp_path / "python").write_text(f"#!/bin/sh\nPYTHONPATH='{path}' exec '{harness['python']}' -S \"$@\"\n")
+    python.chmod(0o755)
+    code, found = doctor("--python", python)
+    assert code == 1 and "Reinstall the plugin" in found["start-up hook"]
+
+
+def test_minis_own_configs_are_found_by_name():
+    code, found = doctor("mini.yaml", "mini/digest")
+    assert (code, found["config"]) == (0, "ok: for mini-swe-agent, with the plugin in digest mode")

@@ -1,0 +1,180 @@
+import json
+import os
+import signal
+import subprocess
+import threading
+
+import pytest
+
+from swemem_plugin import SwememError
+from swemem_plugin.cli.demo.provider import Provider, Rejected
+from swemem_plugin.memory.providers.tokens import count_message
+from swemem_plugin.runs.bench.folder import spent
+from tests.support.bench import (
+    SWEAGENT,
+    SWEMEM,
+    each_harness,
+    needs_sandbox,
+    needs_swebench,
+    solver,
+    swemem,
+    task_of,
+    write_config,
+)
+from tests.support.docker_engine import docker_engine, swebench_row
+from tests.support.models import as_reply, bash
+
+SUBMIT_NOTHING = bash(
+    "if test -e /root/tools; then touch /root/model.patch; echo '<<SWE_AGENT_SUBMISSION>>'; "
+    "else echo COMPLETE_TASK_AND_SUBMIT_FINAL_OUTPUT; fi"
+)
+
+
+def labels(out, rollout="stock/rollout-1"):
+    saved = json.loads((out / rollout / "evaluation.json").read_text())
+    return {key.removesuffix("_ids"): ids for key, ids in saved.items() if ids and key != "submitted_ids"}
+
+
+def at_once(request):
+    """Submits nothing, in one call."""
+    if not task_of(request):
+        return solver()(request)
+    return as_reply(SUBMIT_NOTHING)
+
+
+@needs_sandbox
+@pytest.mark.parametrize("harness", each_harness)
+def test_the_cost_limit_holds_across_arms_and_resumes_and_leaves_pairs(harness, tmp_path):
+    out = tmp_path / "out"
+    with Provider(at_once) as provider:
+        settings = {"arms": {"stock": {}, "twin": {}}, "round_size": 1, "instance_cost_limit": 0, **harness}
+        config = write_config(tmp_path, provider.url, "openai/own", price={"input": 0, "output": 1e6}, **settings)
+        command = ["bench", config, "--out", out]
+        call = count_message({"role": "assistant"} | as_reply(SUBMIT_NOTHING))
+        first = swemem(*command, "--cost-limit", 2.5 * call)
+        calls = len(provider.received)
+        again = swemem(*command, "--cost-limit", 2.5 * call, "--accept-faults")
+    assert (first.exit_code, again.exit_code, len(provider.received)) == (1, 1, calls)
+    assert "The cost limit is reached" in again.output
+    assert spent(out) == pytest.approx(3 * call) and calls == 1 + 3
+    assert labels(out) == labels(out, "twin/rollout-1") == {"empty_patch": ["build-order"]}
+
+
+@needs_sandbox
+def test_a_providers_fault_is_not_the_agents_failure_but_an_overflow_is(tmp_path):
+    def model(request):
+        if task_of(request) == "durations":
+            raise Rejected("The prompt is longer than the maximum model length of 9.")
+        if task_of(request) == "lru-cache":
+            raise Rejected("Overloaded.", 503)
+        return solver()(request)
+
+    with Provider(model) as provider:
+        config = write_config(tmp_path, provider.url, "openai/unpriced", arms=["stock"], slice="1:", workers=2)
+        first = swemem("bench", config, "--out", out := tmp_path / "out")
+    assert first.exit_code == 1 and "ServiceUnavailableError: 1" in first.output and "no price" in first.output
+    assert labels(out) == {"resolved": ["layered-settings"], "empty_patch": ["durations"]}
+    assert swemem("bench", config, "--out", out, "--accept-faults").exit_code == 0
+    assert labels(out) == {"resolved": ["layered-settings"], "empty_patch": ["durations", "lru-cache"]}
+
+
+@pytest.mark.parametrize("harness", [SWEAGENT])
+def test_a_stock_sweagent_run_that_overflows_is_final_and_timed(harness, tmp_path):
+    def model(request):
+        if len(request.messages) > 1:
+            raise Rejected("The prompt is longer than the maximum model length of 9.")
+        return solver()(request)
+
+    (rows := tmp_path / "rows.json").write_text(json.dumps([swebench_row("a__b-1")]))
+    overrides = {"instances": {"deployment": {"type": "dummy"}}, "agent": {"model": {"retry": {"retries": 1}}}}
+    settings = {"dataset": str(rows), "evaluation": "none", "arms": ["stock"], "overrides": overrides}
+    with Provider(model) as provider:
+        config = write_config(tmp_path, provider.url, **settings, **harness)
+        assert swemem("bench", config, "--out", tmp_path / "out").exit_code == 0
+    [arm] = json.loads(swemem("report", tmp_path / "out", "--json").stdout)["arms"]
+    assert arm["exit_statuses"] == {"exit_context": 1}
+    assert arm["per_run"]["seconds"]["value"] > 0
+
+
+@needs_sandbox
+def test_nothing_runs_while_a_second_model_is_down(tmp_path):
+    def locked_out(request):
+        raise Rejected("Who are you?", 401)
+
+    with Provider(solver()) as agent, Provider(locked_out) as second:
+        summarizer = {"model": "openai/small", "api_base": second.url}
+        config = write_config(tmp_path, agent.url, arms=["stock", "background"], swemem={"summarizer": summarizer})
+        with pytest.raises(SwememError, match=r"second model \(background\): openai/small has no key"):
+            swemem("bench", config, "--out", tmp_path / "out")
+    assert not any(map(task_of, agent.received))
+
+
+@needs_sandbox
+def test_ctrl_c_keeps_the_running_instance_and_starts_no_other(tmp_path):
+    interrupted = threading.Event()
+
+    def model(request):
+        if task_of(request) and not interrupted.is_set():
+            interrupted.set()
+            os.killpg(bench.pid, signal.SIGINT)
+        return solver()(request)
+
+    with Provider(model) as provider:
+        command = [*SWEMEM, "bench", write_config(tmp_path, provider.url), "--out", tmp_path / "out"]
+        heeding = ["env", "--default-signal=INT"]  # A suite that a shell began in the background ignores it.
+        with subprocess.Popen([*heeding, *command], start_new_session=True, stderr=subprocess.PIPE) as bench:
+            assert b"Traceback" not in bench.communicate()[1]
+    assert bench.returncode == 130
+    assert json.loads((tmp_path / "out/stock/rollout-1/preds.json").read_text()).keys() == {"build-order"}
+    assert set(map(task_of, provider.received)) == {None, "build-order"}
+
+
+@needs_sandbox
+def test_a_dry_run_asks_no_model_and_writes_nothing(tmp_path):
+    with Provider(solver()) as provider:
+        config = write_config(tmp_path, provider.url, rollouts=2)
+        result = swemem("bench", config, "--out", tmp_path / "out", "--dry-run")
+    assert "24 of 24 runs to go" in result.output and "accepts every arm" in result.output
+    assert provider.received == [] and not (tmp_path / "out").exists()
+
+
+@needs_sandbox
+def test_a_cost_limit_that_cannot_hold_is_refused(tmp_path):
+    with Provider(solver()) as provider, pytest.raises(SwememError, match="no price for openai/own, so cost_limit"):
+        swemem("bench", write_config(tmp_path, provider.url, "openai/own", cost_limit=1), "--out", tmp_path / "out")
+
+
+@needs_swebench
+def test_a_swebench_row_goes_from_its_image_to_its_label(tmp_path, monkeypatch):
+    (rows := tmp_path / "rows.json").write_text(json.dumps([swebench_row("a__b-1", image="own/image:1")]))
+    with Provider(lambda request: as_reply(bash("finish"))) as provider:
+        command = ["bench", write_config(tmp_path, provider.url, dataset=str(rows), arms=["digest"]), "--out"]
+        with pytest.raises(SwememError, match="Docker: No engine answers"):
+            swemem(*command, tmp_path / "out")
+        with docker_engine(tmp_path, monkeypatch) as calls:
+            assert swemem(*command, tmp_path / "out").exit_code == 0
+    assert " own/image:1 " in calls.read_text().splitlines()[0]
+    assert labels(tmp_path / "out", "digest/rollout-1") == {"resolved": ["a__b-1"]}
+
+
+@pytest.mark.parametrize("harness", [SWEAGENT])
+def test_sweagent_takes_swebench_rows_on_another_back_end(harness, tmp_path):
+    (rows := tmp_path / "rows.json").write_text(json.dumps([swebench_row("a__b-1")]))
+    settings = {"dataset": str(rows), "evaluation": "none", "arms": ["last_n_observations"], "step_limit": 1}
+    overrides = {"instances": {"deployment": {"type": "dummy"}}}
+    with Provider(lambda request: as_reply(bash("ls"))) as provider:
+        config = write_config(tmp_path, provider.url, overrides=overrides, **settings, **harness)
+        assert swemem("bench", config, "--out", tmp_path / "out").exit_code == 0
+    folder = tmp_path / "out/last_n_observations/rollout-1"
+    assert json.loads((folder / "preds.json").read_text()).keys() == {"a__b-1"}
+    assert "abc123" in (folder / "a__b-1/a__b-1.config.yaml").read_text()
+    assert not (folder / "evaluation.json").exists()
+
+
+@needs_sandbox
+@pytest.mark.parametrize("harness", each_harness)
+def test_a_run_that_reaches_its_step_limit_is_final_and_graded(harness, tmp_path):
+    with Provider(solver()) as provider:
+        config = write_config(tmp_path, provider.url, arms=["stock"], filter="durations", step_limit=1, **harness)
+        assert swemem("bench", config, "--out", tmp_path / "out").exit_code == 0
+    assert labels(tmp_path / "out") == {"empty_patch": ["durations"]}
