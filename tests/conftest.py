@@ -6,6 +6,7 @@ from hypothesis import HealthCheck, settings
 # Set before litellm or a harness is imported: no download, no user's config, no long waits.
 os.environ.update(
     LITELLM_LOCAL_MODEL_COST_MAP="True",
+    LITELLM_LOCAL_ANTHROPIC_BETA_HEADERS="True",
     MSWEA_GLOBAL_CONFIG_DIR=tempfile.mkdtemp(prefix="swemem-tests-"),
     MSWEA_SILENT_STARTUP="1",
     MSWEA_CONFIGURED="1",

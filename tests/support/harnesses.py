@@ -124,6 +124,8 @@ def _run_mini(harness, folder, url, swemem, shell, model, options, agent, task):
         config |= {"model_class": "swemem_plugin.harness.mini.Model", "swemem": {"base_model_class": base, **swemem}}
     path = folder / "task.traj.json"
     templates = {"system_template": "You are a programmer.", "instance_template": "{{task}}"}
+    if swemem is False:
+        templates["context"] = {"context_class": "full"}
     runner = DefaultAgent(get_model(config=config), Environment(), **templates | agent)
     try:
         runner.run(task)

@@ -33,4 +33,4 @@ class Harness:
 
 
 SWE_AGENT = Harness("SWE-agent", "v1.1.0")
-MINI = Harness("mini-swe-agent", "2.4")
+MINI = Harness("mini-swe-agent", "3.1")

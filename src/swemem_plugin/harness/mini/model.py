@@ -1,6 +1,7 @@
 """The plugin as a mini-swe-agent model: a layer over whichever model class the user has."""
 
 import logging
+import sys
 from functools import partial
 from types import SimpleNamespace
 from typing import Any
@@ -11,6 +12,7 @@ from minisweagent.models.utils.actions_toolcall import BASH_TOOL, parse_toolcall
 
 from swemem_plugin import SwememError
 from swemem_plugin.harness.compatibility import MINI
+from swemem_plugin.harness.mini.agents import calling_agent
 from swemem_plugin.harness.mini.bases import base_of, builtin_class, stock_class
 from swemem_plugin.memory.core.dialects import from_mini, to_response_items
 from swemem_plugin.memory.core.messages import Message, copied
@@ -57,11 +59,16 @@ class Model(Stock):
         self.abort_exceptions: list[type[BaseException]] = [*self.abort_exceptions, PromptRefused]
         self._settings = Settings.parse(swemem)
         with MINI.attaching():
-            described = self._base.describe(self.config, self._settings.window)
+            described = self._base.describe(self.config, self._settings.window or self.config.context_window)
         self._profile = AgentProfile(tools=[BASH_TOOL], as_text=self._base.api == "text", **described)
         self._messages: list[dict[str, Any]] = []
         self._last_seen: dict[str, Any] = {}
         self._begin_run()
+
+    @property
+    def context_window(self) -> int:
+        """mini's own managers act at a share of this, and so never do."""
+        return sys.maxsize
 
     def _begin_run(self) -> None:
         self.session = Session(self._settings, self._profile, log=partial(logger.log, extra={"markup": False}))
@@ -70,6 +77,8 @@ class Model(Stock):
         self._exchange = Exchange(self.session, cache_marks=1 if marks_cache else 0)
 
     def query(self, messages: list[dict[str, Any]], **kwargs: Any) -> dict[str, Any]:
+        if agent := calling_agent(self):
+            messages = agent.messages
         seen = len(self.session.history)
         if self.session.closed or len(messages) < seen or (seen and messages[seen - 1] != self._last_seen):
             self.session.close()
