@@ -1,4 +1,3 @@
-import json
 import subprocess
 import sys
 from pathlib import Path
@@ -14,15 +13,16 @@ SWEMEM = Path(sys.executable).with_name("swemem")
 KEPT_RUNS = sorted((Path(__file__).parents[3] / "trajectories").glob("*.traj*"))
 
 
-def test_the_stock_harness_overflows_and_the_plugin_fixes_the_bug(tmp_path):
+def test_minis_compaction_and_the_plugin_both_fix_the_bug(tmp_path):
     printed = subprocess.run([SWEMEM, "demo", "--out", tmp_path], capture_output=True, text=True, check=True).stdout
-    stock, plugin = printed.split("With the plugin")
+    stock, plugin = printed.split("With the plugin\n")
 
-    assert "turns are recorded" in " ".join(stock.split())
-    assert "Exit: ContextWindowExceededError. The example's tests fail." in stock
+    assert "turns and summaries are recorded (model-written)" in " ".join(stock.split())
+    assert stock.count("summarize every step") == 1 and "Exit: Submitted. The example's tests pass." in stock
+    assert "<summary>\\n1. Task" in (tmp_path / "stock.traj.json").read_text()
     assert "Exit: Submitted. The example's tests pass." in plugin
     assert printed.rstrip().endswith(str(tmp_path / "run.html"))
-    assert json.loads((tmp_path / "swemem.traj.json").read_text())["info"]["swemem"]["format"] == 1
+    assert read_file(tmp_path / "swemem.traj.json")[0].journal
 
 
 def test_a_named_model_runs_live(tmp_path, monkeypatch):

@@ -5,6 +5,7 @@ import venv
 import pytest
 import yaml
 
+from swemem_plugin import SwememError
 from swemem_plugin.cli.demo.provider import Provider
 from swemem_plugin.runs.bench import needs
 from swemem_plugin.runs.bench.launch.job import MINI_MODEL_CLASS
@@ -34,7 +35,7 @@ def saved(folder, config):
 @needs_swebench
 def test_docker_is_a_note_until_a_config_needs_it(tmp_path, monkeypatch):
     code, found = doctor()
-    assert code == 0 and found["mini-swe-agent"].startswith("ok: 2.")
+    assert code == 0 and found["mini-swe-agent"].startswith("ok: 3.")
     assert found["Docker"].startswith("note: No engine answers. Start Docker")
 
     code, found = doctor("bench/verified", "--python", tmp_path / "no-python")
@@ -51,6 +52,18 @@ def test_a_mini_config_is_tried_with_its_model(tmp_path):
     assert code == 0 and found["config"] == "ok: for mini-swe-agent, with the plugin in digest mode"
     assert found["agent's model"] == "ok: openai/own answers and calls tools; its window is 131,072 tokens"
     assert "ignore_errors" in found["price"]
+
+
+def test_a_stock_config_that_would_find_no_window_fails(tmp_path):
+    with Provider(solver(), window=131_072) as server:
+        model = {"model_name": "openai/own", "model_kwargs": {"api_base": server.url, "api_key": AGENT_KEY}}
+        code, found = doctor("mini.yaml", saved(tmp_path, {"model": model}))
+    assert code == 1 and "Please set `model.context_window`" in found["config"]
+
+
+def test_mini_2_fails():
+    with pytest.raises(SwememError, match=r"2\.4\.0 is too old"):
+        needs.harness_version("mini", {"mini": "2.4.0"})
 
 
 def test_an_invalid_config_fails(tmp_path):

@@ -1,11 +1,9 @@
 """From `swemem bench` to a trained model, through the real harnesses, with a kill on the way."""
 
 import json
-import os
-import select
 import subprocess
 import threading
-from contextlib import suppress
+import time
 
 import pytest
 
@@ -21,10 +19,10 @@ pytestmark = needs_sandbox
 
 def wait_for_the_end_of(pid):
     """Of a process that is not our child. Fails after a minute."""
-    with suppress(ProcessLookupError):
-        handle = os.pidfd_open(pid)
-        assert select.select([handle], [], [], 60)[0], "the harness outlived the bench"
-        os.close(handle)
+    deadline = time.monotonic() + 60
+    while subprocess.run(["ps", "-o", "state=", "-p", str(pid)], capture_output=True).stdout.strip() not in (b"", b"Z"):
+        assert time.monotonic() < deadline, "the harness outlived the bench"
+        time.sleep(0.05)
 
 
 @pytest.fixture(scope="module", params=each_harness)

@@ -14,7 +14,7 @@ def settings_of(name):
 @pytest.mark.parametrize("name", [name for name in config_names() if name.startswith("bench/")])
 def test_each_bundled_bench_compares_arms_that_differ(name):
     config = parse_config(read_config(name))
-    arms = [(arm.window, arm.last_n_observations, config.swemem_of(name)) for name, arm in config.arms.items()]
+    arms = [(arm, arm.swemem) for name, arm in config.arms.items()]
     assert len({repr(arm) for arm in arms}) == len(arms) >= 2
 
 
@@ -70,8 +70,9 @@ def test_an_empty_file_is_not_taken_for_the_defaults(tmp_path):
         ({"arms": ["stock", "digset"]}, "digset has no settings"),
         ({"arms": []}, "arms"),
         ({"arms": {"../up": {}}}, "pattern"),
-        ({"arms": ["last_n_observations"]}, "mini-swe-agent has no last_n_observations"),
-        ({"arms": {"short": {"window": 32768}}}, "mini-swe-agent has no window"),
+        ({"arms": ["last_n_observations"]}, "last_n_observations needs `harness: sweagent`"),
+        ({"arms": {"full": {"window": 32768}}}, "whatever the window"),
+        ({"harness": "sweagent", "arms": ["compact"]}, "context needs `harness: mini`"),
         ({"harness": "sweagent", "arms": {"tool": {"last_n_observations": None}}}, "takes over"),
         ({"swemem": {"buget": 1}}, "arms.tool.swemem.buget: unknown key"),
         ({"slice": 620}, "in quotes"),

@@ -46,7 +46,7 @@ def at_once(request):
 @pytest.mark.parametrize("harness", each_harness)
 def test_the_cost_limit_holds_across_arms_and_resumes_and_leaves_pairs(harness, tmp_path):
     out = tmp_path / "out"
-    with Provider(at_once) as provider:
+    with Provider(at_once, window=131_072) as provider:
         settings = {"arms": {"stock": {}, "twin": {}}, "round_size": 1, "instance_cost_limit": 0, **harness}
         config = write_config(tmp_path, provider.url, "openai/own", price={"input": 0, "output": 1e6}, **settings)
         command = ["bench", config, "--out", out]
@@ -69,7 +69,7 @@ def test_a_providers_fault_is_not_the_agents_failure_but_an_overflow_is(tmp_path
             raise Rejected("Overloaded.", 503)
         return solver()(request)
 
-    with Provider(model) as provider:
+    with Provider(model, window=131_072) as provider:
         config = write_config(tmp_path, provider.url, "openai/unpriced", arms=["stock"], slice="1:", workers=2)
         first = swemem("bench", config, "--out", out := tmp_path / "out")
     assert first.exit_code == 1 and "ServiceUnavailableError: 1" in first.output and "no price" in first.output
@@ -135,6 +135,7 @@ def test_a_dry_run_asks_no_model_and_writes_nothing(tmp_path):
         config = write_config(tmp_path, provider.url, rollouts=2)
         result = swemem("bench", config, "--out", tmp_path / "out", "--dry-run")
     assert "24 of 24 runs to go" in result.output and "accepts every arm" in result.output
+    assert "context (stock): mini-swe-agent's `compact`, in a window of 128,000 tokens" in result.output
     assert provider.received == [] and not (tmp_path / "out").exists()
 
 

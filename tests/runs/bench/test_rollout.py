@@ -3,13 +3,13 @@ import shutil
 
 import pytest
 
-from swemem_plugin.runs.bench.rollout import Rollout
+from swemem_plugin.runs.bench.rollout import RolloutFolder
 from swemem_plugin.runs.labels import Labels
 from swemem_plugin.runs.readers import find_trajectories
 
 
 def opened(out, ids=("a",), **options):
-    rollout = Rollout(out, "mini", "stock", 1)
+    rollout = RolloutFolder(out, "mini", "stock", 1)
     rollout.read(list(ids), **options)
     return rollout
 

@@ -12,7 +12,9 @@ class Playback:
         self._turns = enumerate(json.loads(Path(__file__).with_name("turns.json").read_bytes()), 1)
 
     def __call__(self, request: Received) -> Message:
-        """The stock harness offers no `compress`, and gets the other turns."""
+        """The stock harness offers no `compress`, and gets the other turns and the summary that it asks for."""
+        if request.body.get("tool_choice") == "none":
+            return {"content": Path(__file__).with_name("summary.md").read_text()}
         offered = {tool["function"]["name"] for tool in request.tools}
         for number, turn in self._turns:
             if turn["tool"] in offered:

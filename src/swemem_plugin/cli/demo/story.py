@@ -1,4 +1,4 @@
-"""The same bug, tried without the plugin and with it."""
+"""The same bug, fixed under mini-swe-agent's own compaction and then with the plugin."""
 
 import shutil
 import subprocess
@@ -32,18 +32,22 @@ console = Console(highlight=False, markup=False)
 
 
 def recorded(out: Path) -> bool:
-    """True if the stock harness overflowed and the plugin fixed the bug."""
+    """True if both runs fixed the bug."""
     console.print(
         "The real mini-swe-agent fixes a real bug, with a real shell, in a temporary folder. "
-        "The model's turns are recorded (model-written). A server on this machine plays them "
-        f"back, and enforces a window of {WINDOW:,} tokens."
+        "The model's turns and summaries are recorded (model-written), and a server on this machine plays them back. "
+        f"Both runs have a window of {WINDOW:,} tokens, and each bar is one prompt."
     )
-    console.print("\nWithout the plugin", style="bold")
+    console.print("\nWith mini's default, compact", style="bold")
     stock_passed = _play(out / "stock.traj.json")
     console.print("\nWith the plugin", style="bold")
     passed = _play(out / "swemem.traj.json", config_path("mini/tool"))
+    console.print(
+        "\ncompact waits for a full window and then replaces every step. With the plugin the agent folds what it is "
+        "done with, keeps the code that it is about to edit, and can recall the rest. That costs tokens in a short run."
+    )
     _point_to_page(out / "swemem.traj.json")
-    return passed and not stock_passed
+    return passed and stock_passed
 
 
 def live(out: Path, model: str, *, confirm: bool) -> bool:
@@ -55,9 +59,12 @@ def live(out: Path, model: str, *, confirm: bool) -> bool:
 
 
 def _play(trajectory: Path, *overlays: Any) -> bool:
-    with _Narrated(Playback(), WINDOW) as provider:
+    with _Narrated(Playback()) as provider:
         model = {"model_name": "openai/model-written", "model_kwargs": {"api_base": provider.url, "api_key": "none"}}
-        return _attempt(trajectory, *overlays, {"model": model})
+        passed = _attempt(trajectory, *overlays, {"model": model | {"context_window": WINDOW}})
+    sizes = [request.tokens for request in provider.received]
+    console.print(f"  Largest prompt: {max(sizes):,} tokens. All {len(sizes)} prompts: {sum(sizes):,}.")
+    return passed
 
 
 def _attempt(trajectory: Path, *overlays: Any, confirm: bool = False) -> bool:
@@ -80,20 +87,17 @@ class _Narrated(Provider):
     """Draws each request as it arrives."""
 
     def complete(self, *request: Any) -> tuple[Received, dict[str, Any]]:
-        action, style = "refused: the window is full", "red"
-        try:
-            received, reply = super().complete(*request)
-            [call] = calls_of(reply)
+        received, reply = super().complete(*request)
+        action, style = "summarize every step", "cyan"
+        for call in calls_of(reply):
             given = call.arguments or {}
             if call.name == "compress":
-                action, style = f"compress steps {given['start_step_number']}-{given['end_step_number']}", "cyan"
+                action = f"compress steps {given['start_step_number']}-{given['end_step_number']}"
             else:
                 action, style = "$ " + given["command"].partition("\n")[0], ""
-            return received, reply
-        finally:
-            tokens = self.received[-1].tokens
-            bar = ("█" * round(_BAR * tokens / WINDOW)).ljust(_BAR, "·")[:_BAR]
-            console.print(Text(f"  {bar} {tokens:>5,}  {action}", style), no_wrap=True, overflow="ellipsis")
+        bar = ("█" * round(_BAR * received.tokens / WINDOW)).ljust(_BAR, "·")[:_BAR]
+        console.print(Text(f"  {bar} {received.tokens:>5,}  {action}", style), no_wrap=True, overflow="ellipsis")
+        return received, reply
 
 
 def _point_to_page(trajectory: Path) -> None:

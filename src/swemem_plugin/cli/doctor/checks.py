@@ -27,11 +27,13 @@ _IF_UNPRICED = {
 
 @dataclass(frozen=True)
 class _Case:
+    """A config under examination."""
+
     config: BenchConfig
     required: set[str]
     """The subjects that it cannot run without."""
     summary: str
-    if_unpriced: str = ""
+    is_bench: bool
 
 
 def examine(names: list[str], flags: list[tuple[str, Any]], python: str) -> Iterator[Finding]:
@@ -56,10 +58,10 @@ def _read(names: list[str], flags: list[tuple[str, Any]]) -> _Case:
     harness = needs.HARNESS_NAMES[config.harness]
     if is_bench(data):
         summary = f"a bench in {harness}, with the arms {', '.join(config.arms)}"
-        return _Case(config, {harness, *needs.machine_needs(config)}, summary)
+        return _Case(config, {harness, *needs.machine_needs(config)}, summary, is_bench=True)
     modes = {arm.swemem.get("mode", "tool") for arm in config.arms.values() if arm.swemem is not None}
     plugin = f"in {' and '.join(sorted(map(str, modes)))} mode" if modes else "off (there is no swemem key)"
-    return _Case(config, {harness}, f"for {harness}, with the plugin {plugin}", _IF_UNPRICED[config.harness])
+    return _Case(config, {harness}, f"for {harness}, with the plugin {plugin}", is_bench=False)
 
 
 def _located(name: str) -> str:
@@ -73,11 +75,12 @@ def _located(name: str) -> str:
 
 def _tried(case: _Case) -> Iterator[Finding]:
     """What the harness makes of the config, and what its models answer."""
-    findings = check_arms(case.config, ask_models=True)
+    findings = check_arms(case.config, ask_models=True, as_written=not case.is_bench)
     if not any(finding.subject.startswith(("config", "harness")) for finding in findings):
         yield Finding("config", "ok", case.summary)
     for finding in findings:
-        yield replace(finding, text=finding.text + case.if_unpriced) if finding.subject == "price" else finding
+        more = _IF_UNPRICED[case.config.harness] if finding.subject == "price" and not case.is_bench else ""
+        yield replace(finding, text=finding.text + more)
     if not case.config.model.model:
         yield Finding("agent's model", "note", "None is named, so none was asked. Pass --model.")
 

@@ -7,11 +7,11 @@ from swemem_plugin import SwememError
 from swemem_plugin.memory.settings import Settings
 from swemem_plugin.memory.settings.layers import given
 from swemem_plugin.runs.bench.config import BenchConfig, parse_config
-from swemem_plugin.runs.bench.launch.job import MINI_MODEL_CLASS, Harness
+from swemem_plugin.runs.bench.launch.job import MINI_MODEL_CLASS, HarnessName
 
 _ONLY_IN_A_BENCH = BenchConfig.model_fields.keys() - {"model", "swemem"}
-_ONLY_IN_MINI = {"system_template", "instance_template", "step_limit", "cost_limit"}
-_ONLY_IN_MINIS_MODEL = {"model_name", "model_class", "model_kwargs", "swemem"}
+_ONLY_IN_MINI = {"system_template", "instance_template", "step_limit", "cost_limit", "context"}
+_ONLY_IN_MINIS_MODEL = {"model_name", "model_class", "model_kwargs", "context_window", "swemem"}
 
 
 def is_bench(config: dict[str, Any]) -> bool:
@@ -34,6 +34,7 @@ def as_bench(config: dict[str, Any], flags: Iterable[tuple[str, Any]]) -> BenchC
         elif "swemem" in model:
             raise SwememError(f"mini-swe-agent would ignore model.swemem. Set model.model_class to {MINI_MODEL_CLASS}.")
         arms = {"agent": _arm(model, {"agent": agent, "model": _without(model, "swemem")})}
+        arms["agent"]["window"] = model.get("context_window") if "swemem" in model else None
         return _bench("mini", model.get("model_name"), arms, flags)
 
     attempts = agent.get("agent_configs")
@@ -42,7 +43,7 @@ def as_bench(config: dict[str, Any], flags: Iterable[tuple[str, Any]]) -> BenchC
     return _bench("sweagent", _section(next(iter(agents.values()), {}), "model").get("name"), arms, flags)
 
 
-def _bench(harness: Harness, model: object, arms: dict[str, Any], flags: Iterable[tuple[str, Any]]) -> BenchConfig:
+def _bench(harness: HarnessName, model: object, arms: dict[str, Any], flags: Iterable[tuple[str, Any]]) -> BenchConfig:
     return parse_config({"harness": harness, "arms": arms}, [*flags, *given({"model.model": model}, None)])
 
 

@@ -9,7 +9,7 @@ swemem:
     model: hosted_vllm/Qwen/Qwen3-4B-Instruct-2507
     api_base: http://localhost:8001/v1
 arms:
-  stock:
+  full:
   comem:
     swemem:
       recall: false

@@ -5,16 +5,16 @@ import sys
 from collections.abc import Iterable
 from difflib import get_close_matches
 from pathlib import Path
-from typing import Annotated, Any, Literal, Self, get_args
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, JsonValue, field_validator, model_validator
 
 from swemem_plugin import SwememError
 from swemem_plugin.bundled import config_names, config_path
-from swemem_plugin.memory.settings import Mode, Settings, layers
+from swemem_plugin.memory.settings import Settings, layers
 from swemem_plugin.memory.settings.base import Endpoint, Strict, without_secrets
 from swemem_plugin.memory.settings.layers import merged
-from swemem_plugin.runs.bench.launch.job import Harness
+from swemem_plugin.runs.bench.launch.job import HarnessName
 
 FolderName = Annotated[str, Field(pattern=r"^\w[\w.+-]*$", max_length=200)]
 
@@ -22,7 +22,8 @@ _DEFAULT_ARMS = ["stock", "tool", "digest"]
 _READY_ARMS: dict[str, dict[str, Any]] = {
     "stock": {},
     "last_n_observations": {"last_n_observations": {}},
-    **{mode: {"swemem": {"mode": mode}} for mode in get_args(Mode)},
+    **{context: {"context": context} for context in ("compact", "truncate", "full")},
+    **{mode: {"swemem": {"mode": mode}} for mode in ("tool", "monitor", "background", "digest")},
 }
 
 
@@ -33,31 +34,33 @@ class LastObservations(Strict):
     polling: int = Field(default=10, ge=1)
 
 
-class Price(Strict):
+class PricePerMillion(Strict):
     """Dollars for a million tokens."""
 
     input: float = Field(ge=0, allow_inf_nan=False)
     output: float = Field(gt=0, allow_inf_nan=False)
 
 
-class Arm(Strict):
-    """With nothing set, it is the stock harness."""
+class ArmSettings(Strict):
+    """One arm of the comparison. With nothing set it is the stock harness, and stock mini-swe-agent compacts."""
 
     swemem: dict[str, JsonValue] | None = Field(default=None, repr=False)
     """Turns the plugin on, with these settings over the shared ones."""
     last_n_observations: LastObservations | None = None
+    context: Literal["compact", "truncate", "full"] | None = None
+    """One of mini-swe-agent's own context managers. Without `window`, it gets the budget of the plugin's arms."""
     window: int | None = Field(default=None, ge=1024)
-    """SWE-agent only: the run ends when its prompt passes this many tokens."""
+    """The window that the harness is told. SWE-agent ends a run there, and mini compacts or truncates near it."""
     overrides: dict[str, JsonValue] = Field(default={}, repr=False)
     """Merged into the harness's config, after the shared ones."""
 
 
 class BenchConfig(Strict):
-    harness: Harness = "mini"
+    harness: HarnessName = "mini"
     python: str = sys.executable
     """The Python that holds the harness, and the plugin with it."""
     model: Endpoint = Endpoint()
-    price: Price | None = None
+    price: PricePerMillion | None = None
     """The model's, where litellm has none."""
     dataset: str = "verified"
     """`local`, a SWE-bench subset, a Hugging Face name, a .json or .jsonl file, or a folder of local tasks."""
@@ -65,7 +68,7 @@ class BenchConfig(Strict):
     filter: re.Pattern[str] = re.compile("")
     shuffle: bool = False
     slice: str = ":"
-    arms: dict[FolderName, Arm] = Field(min_length=1)
+    arms: dict[FolderName, ArmSettings] = Field(min_length=1)
     swemem: dict[str, JsonValue] = Field(default={}, repr=False)
     """Settings shared by the arms that use the plugin."""
     rollouts: int = Field(default=1, ge=1, le=1000)
@@ -86,12 +89,13 @@ class BenchConfig(Strict):
     @field_validator("arms", mode="before")
     @classmethod
     def _ready_arms(cls, arms: object) -> object:
-        """An arm with a ready arm's name starts from its settings."""
+        """An arm with a ready arm's name starts from its settings. A bare name with a dot is a policy's path."""
         if not isinstance(arms, dict):
             return arms
-        if unknown := [name for name, arm in arms.items() if arm is None and name not in _READY_ARMS]:
+        bare = [name for name, arm in arms.items() if arm is None and name not in _READY_ARMS]
+        if unknown := [name for name in bare if "." not in str(name)]:
             raise ValueError(f"{unknown[0]} has no settings, and is not one of {', '.join(_READY_ARMS)}")
-        ready = {name: _READY_ARMS.get(name, {}) for name in arms}
+        ready = {name: {"swemem": {"mode": name}} if name in bare else _READY_ARMS.get(name, {}) for name in arms}
         return merged(ready, {name: _without_bare_keys(arm) for name, arm in arms.items() if arm is not None})
 
     @field_validator("slice", mode="before")
@@ -116,13 +120,15 @@ class BenchConfig(Strict):
     @model_validator(mode="after")
     def _arms_can_run(self) -> Self:
         for name, arm in self.arms.items():
-            for key in ("last_n_observations", "window"):
-                if self.harness == "mini" and getattr(arm, key):
-                    raise SwememError(f"arms.{name}: mini-swe-agent has no {key}. Drop the arm, or use SWE-agent.")
-            if arm.last_n_observations and arm.swemem is not None:
-                raise SwememError(f"arms.{name}: the plugin takes over from last_n_observations. Give each its arm.")
+            for key, harness in (("last_n_observations", "sweagent"), ("context", "mini")):
+                if getattr(arm, key) and self.harness != harness:
+                    raise SwememError(f"arms.{name}: {key} needs `harness: {harness}`. Set that, or drop the arm.")
+                if getattr(arm, key) and arm.swemem is not None:
+                    raise SwememError(f"arms.{name}: the plugin takes over from {key}. Give each its arm.")
+            if arm.context == "full" and arm.window:
+                raise SwememError(f"arms.{name}: mini-swe-agent sends the full history whatever the window.")
             try:
-                Settings.parse(self.swemem_of(name))
+                Settings.parse(self.swemem if arm.context else self.swemem_of(name))
             except SwememError as error:
                 raise SwememError(f"arms.{name}.{error}") from None
         return self
@@ -130,6 +136,11 @@ class BenchConfig(Strict):
     def swemem_of(self, arm: str) -> dict[str, Any] | None:
         own = self.arms[arm].swemem
         return None if own is None else merged(self.swemem, own)
+
+    def limits_of(self, arm: str) -> dict[str, Any]:
+        """The shared settings that bind an arm without the plugin too, so that the comparison is fair."""
+        keys = ("window", "budget") if self.arms[arm].context in ("compact", "truncate") else ("window",)
+        return {key: self.swemem[key] for key in keys if key in self.swemem}
 
     def overrides_of(self, arm: str) -> dict[str, Any]:
         return merged(self.overrides, self.arms[arm].overrides)

@@ -20,7 +20,7 @@ from swemem_plugin.runs.bench.instances import load_instances, task_files
 from swemem_plugin.runs.bench.launch.job import Finding
 from swemem_plugin.runs.bench.launching import Launcher, check_arms, job_for
 from swemem_plugin.runs.bench.needs import HARNESS_NAMES, check_needs
-from swemem_plugin.runs.bench.rollout import WORK, Rollout
+from swemem_plugin.runs.bench.rollout import WORK, RolloutFolder
 from swemem_plugin.terminal import printable
 
 
@@ -31,7 +31,7 @@ class Bench:
             raise SwememError("Name the model with --model, or under `model` in the config.")
         self.instances = {instance.instance_id: instance for instance in load_instances(config)}
         self.ids = list(self.instances)
-        self.rollouts: list[Rollout] = []
+        self.rollouts: list[RolloutFolder] = []
         self.launcher = Launcher(config.python, self.out / WORK / "harness.log")
 
     def dry_run(self) -> None:
@@ -79,14 +79,16 @@ class Bench:
 
     def _read_progress(self) -> None:
         numbers = range(1, self.config.rollouts + 1)
-        self.rollouts = [Rollout(self.out, self.config.harness, arm, n) for n in numbers for arm in self.config.arms]
+        self.rollouts = [
+            RolloutFolder(self.out, self.config.harness, arm, n) for n in numbers for arm in self.config.arms
+        ]
         for rollout in self.rollouts:
             rollout.read(self.ids, self.accept_faults)
 
     def _cost_left(self) -> float | None:
         return None if self.config.cost_limit is None else max(self.config.cost_limit - folder.spent(self.out), 0)
 
-    def _run_batch(self, rollout: Rollout, round_ids: list[str]) -> None:
+    def _run_batch(self, rollout: RolloutFolder, round_ids: list[str]) -> None:
         ids = rollout.unfinished(round_ids)
         if not ids or (cost_left := self._cost_left()) == 0:
             return
@@ -117,7 +119,7 @@ class Bench:
         if rollout.unfinished(round_ids) == round_ids and self._cost_left() != 0:
             raise SwememError(f"No run of {rollout.name} finished ({_statuses(rollout, ids)}): see {self.launcher.log}")
 
-    def _grade(self, rollout: Rollout, patches: dict[str, str]) -> None:
+    def _grade(self, rollout: RolloutFolder, patches: dict[str, str]) -> None:
         if patches and self._grades:
             with self.console.status(f"{rollout.name}: grading {len(patches)}"):
                 rollout.label(grade(patches, self.instances, self.config, self.out / WORK))
@@ -170,6 +172,6 @@ class Bench:
         self.console.print(Text(printable(line)), soft_wrap=True)
 
 
-def _statuses(rollout: Rollout, ids: list[str]) -> str:
+def _statuses(rollout: RolloutFolder, ids: list[str]) -> str:
     counts = Counter(rollout.faults.get(name, "no saved status") for name in rollout.unfinished(ids))
     return ", ".join(f"{status}: {count}" for status, count in counts.most_common())

@@ -51,7 +51,8 @@ def manifest_for(out: Path, config: BenchConfig, instance_ids: list[str]) -> dic
 def _what_decides_results(config: BenchConfig, arm: str) -> dict[str, Any]:
     """Settings that could hold a secret are kept as hashes."""
     plain = config.model_dump(include={"harness", "dataset", "split", "price", "step_limit", "instance_cost_limit"})
-    plain |= config.arms[arm].model_dump(include={"last_n_observations", "window"}) | {"model": config.model.model}
+    plain |= config.arms[arm].model_dump(include={"last_n_observations", "context", "window"})
+    plain |= {"model": config.model.model, "limits": config.limits_of(arm) or None}
     hashed = {
         "kwargs": config.model.kwargs,
         "swemem": config.swemem_of(arm),

@@ -9,15 +9,15 @@ from dataclasses import asdict, replace
 from functools import cached_property
 from multiprocessing.connection import Connection, Pipe
 from pathlib import Path
-from typing import Self
+from typing import Any, Self
 
 from swemem_plugin.runs.bench.config import BenchConfig
-from swemem_plugin.runs.bench.launch.job import Finding, Job
+from swemem_plugin.runs.bench.launch.job import BatchJob, Finding
 
 
-def job_for(config: BenchConfig, arm: str) -> Job:
+def job_for(config: BenchConfig, arm: str) -> BatchJob:
     last_n = config.arms[arm].last_n_observations
-    return Job(
+    return BatchJob(
         harness=config.harness,
         model=config.model.model,
         api_base=config.model.api_base,
@@ -26,7 +26,9 @@ def job_for(config: BenchConfig, arm: str) -> Job:
         price=config.price.model_dump() if config.price else None,
         swemem=config.swemem_of(arm),
         last_n_observations=last_n.model_dump() if last_n else None,
+        context=config.arms[arm].context,
         window=config.arms[arm].window,
+        limits=config.limits_of(arm),
         base_configs=config.base_configs,
         overrides=config.overrides_of(arm),
         step_limit=config.step_limit,
@@ -57,18 +59,18 @@ class Launcher:
         self._open.enter_context(child)
         return self._open.enter_context(ours)
 
-    def check(self, config: BenchConfig, ask_models: bool) -> list[Finding]:
+    def check(self, config: BenchConfig, **options: Any) -> list[Finding]:
         """Have the harness build each arm's config, and run nothing. What only some arms show names them."""
         arms_of: dict[Finding, list[str]] = {}
         for arm in config.arms:
-            for finding in self.run(replace(job_for(config, arm), ask_models=ask_models)):
+            for finding in self.run(replace(job_for(config, arm), **options)):
                 arms_of.setdefault(finding, []).append(arm)
         return [
             finding if arms == list(config.arms) else replace(finding, subject=f"{finding.subject} ({', '.join(arms)})")
             for finding, arms in arms_of.items()
         ]
 
-    def run(self, job: Job, tick: Callable[[bool], None] = lambda stopping: None) -> list[Finding]:
+    def run(self, job: BatchJob, tick: Callable[[bool], None] = lambda stopping: None) -> list[Finding]:
         """Wait for the job, calling `tick` now and then.
 
         Ctrl-C reaches the harness too, which winds down and removes its containers. A second one ends it at once.
@@ -93,7 +95,7 @@ class Launcher:
         return findings
 
 
-def check_arms(config: BenchConfig, ask_models: bool) -> list[Finding]:
+def check_arms(config: BenchConfig, **options: Any) -> list[Finding]:
     """A check that leaves no file behind."""
     with tempfile.TemporaryDirectory() as scratch, Launcher(config.python, Path(scratch, "harness.log")) as launcher:
-        return launcher.check(config, ask_models)
+        return launcher.check(config, **options)

@@ -10,10 +10,10 @@ from importlib import metadata
 from swemem_plugin import SwememError
 from swemem_plugin.runs.bench.config import BenchConfig
 from swemem_plugin.runs.bench.instances import INSTALL_BENCH, task_files
-from swemem_plugin.runs.bench.launch.job import Harness
+from swemem_plugin.runs.bench.launch.job import HarnessName
 from swemem_plugin.runs.bench.launch.sandbox import sandbox
 
-HARNESS_NAMES: dict[Harness, str] = {"mini": "mini-swe-agent", "sweagent": "SWE-agent"}
+HARNESS_NAMES: dict[HarnessName, str] = {"mini": "mini-swe-agent", "sweagent": "SWE-agent"}
 _INSTALL = {
     "mini": "`pip install '.[mini]'` in the plugin's clone",
     "sweagent": "`pip install -e .` in a clone of github.com/SWE-agent/SWE-agent (the PyPI package is a placeholder)",
@@ -45,15 +45,15 @@ def probe(python: str, *flags: str) -> dict[str, str]:
         raise SwememError(f"{python} does not start ({error.strerror}). Name a Python with --python.") from None
     except ValueError:
         raise SwememError(
-            f"{python} cannot load the plugin. It needs Python 3.11 or later, and `-m pip install .` in the clone."
+            f"{python} cannot load the plugin. It needs Python 3.14 or later, and `-m pip install .` in the clone."
         ) from None
 
 
-def harness_version(harness: Harness, found: dict[str, str]) -> str:
+def harness_version(harness: HarnessName, found: dict[str, str]) -> str:
     version = found.get(harness)
     if version is None:
         raise SwememError(f"Not installed. Run {_INSTALL[harness]}, or name the Python that has it with --python.")
-    if version.startswith(("0.", "1.") if harness == "mini" else "0."):
+    if version.startswith(("0.", "1.", "2.", "3.0.") if harness == "mini" else "0."):
         raise SwememError(f"Version {version} is too old. Run {_INSTALL[harness]}.")
     if harness == "mini":
         return version

@@ -8,7 +8,7 @@ from typing import Literal, get_args
 from uuid import uuid4
 
 from swemem_plugin.files import write_json
-from swemem_plugin.runs.bench.launch.job import Harness
+from swemem_plugin.runs.bench.launch.job import HarnessName
 from swemem_plugin.runs.readers import UnreadableRun, read_file
 
 WORK = ".work"
@@ -27,8 +27,8 @@ class Outcome:
     verdict: Verdict | None = None
 
 
-class Rollout:
-    def __init__(self, out: Path, harness: Harness, arm: str, number: int) -> None:
+class RolloutFolder:
+    def __init__(self, out: Path, harness: HarnessName, arm: str, number: int) -> None:
         self.arm = arm
         self.name = f"{arm}/rollout-{number}"
         self.folder = out / self.name

@@ -38,6 +38,22 @@ def test_sweagents_remote_back_ends_stay_usable():
     assert (deployment.type, deployment.startup_timeout) == ("modal", 600)
 
 
+@pytest.mark.parametrize(
+    ("arm", "shared", "context", "window"),
+    [
+        ("stock", {"budget": 9000}, None, 128_000),
+        ("stock", {"window": 20_000}, None, 20_000),
+        ("compact", {}, "compact", 65_536),
+        ("truncate", {"budget": 9000}, "truncate", 9000),
+        ("full", {"budget": 9000}, "full", 128_000),
+    ],
+)
+def test_minis_own_managers_get_the_room_of_the_plugins_arms(arm, shared, context, window):
+    config = configured("mini", arm, swemem=shared)
+    assert config["agent"].get("context", {}).get("context_class") == context
+    assert config["model"]["context_window"] == window
+
+
 def test_mini_has_time_to_pull_an_image():
     assert configured("mini", "stock")["environment"]["pull_timeout"] == 1_800
 

@@ -38,8 +38,9 @@ def test_a_command_reaches_no_file_variable_or_port_of_the_host(tmp_path, monkey
 @needs_sandbox
 def test_the_hidden_tests_stay_hidden_where_packages_are_visible():
     package = swemem_plugin.__path__[0]
+    assert any(LOCAL_TASKS.glob("*.yaml"))
     with sandbox({}) as box:
-        script = f"test -e {package}/session.py && test ! -e {LOCAL_TASKS}"
+        script = f'test -e {package}/files.py && test -z "$(ls -A {LOCAL_TASKS})"'
         assert subprocess.run(box.argv("bash", "-c", script, visible=[package])).returncode == 0
 
 

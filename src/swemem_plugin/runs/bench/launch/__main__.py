@@ -25,17 +25,18 @@ from swemem_plugin.harness.sweagent import install
 from swemem_plugin.memory.providers.errors import classify
 from swemem_plugin.memory.providers.models import load_litellm, model_info
 from swemem_plugin.runs.bench.launch.endpoints import check_endpoints
-from swemem_plugin.runs.bench.launch.job import Finding, Job
+from swemem_plugin.runs.bench.launch.job import BatchJob, Finding
 
 
 def serve(bench: Connection) -> None:
     _name_overflows(load_litellm())  # The stock arm needs the loader's mend too.
     while True:
-        job = Job(**json.loads(bench.recv_bytes()))
+        job = BatchJob(**json.loads(bench.recv_bytes()))
+        findings: list[Finding] = []
         try:
-            findings = list(_do(job, bench))
+            findings.extend(_do(job, bench))
         except SwememError as error:
-            findings = [Finding("config", "fail", str(error))]
+            findings.append(Finding("config", "fail", str(error)))
         bench.send_bytes(json.dumps([asdict(finding) for finding in findings]).encode())
 
 
@@ -54,7 +55,7 @@ def _name_overflows(litellm: Any) -> None:
     litellm.completion = completion
 
 
-def _do(job: Job, bench: Connection) -> Iterator[Finding]:
+def _do(job: BatchJob, bench: Connection) -> Iterator[Finding]:
     if job.price:
         costs = {f"{side}_cost_per_token": dollars / 1e6 for side, dollars in job.price.items()}
         load_litellm().register_model({job.model: costs})
@@ -78,6 +79,8 @@ def _do(job: Job, bench: Connection) -> Iterator[Finding]:
     if job.ask_models:
         agent, uses_tools = runner.agent_model(config)
         yield from check_endpoints(job, agent if job.model else None, uses_tools)
+    if job.model and job.harness == "mini" and job.swemem is None:
+        yield Finding("context", "note", runner.describe_context(config))
 
 
 def _first_problem(error: ValidationError) -> str:
@@ -90,7 +93,7 @@ def _first_problem(error: ValidationError) -> str:
     return f"{'.'.join(keys)}: {problem['msg']}"
 
 
-def _run(job: Job, runner: ModuleType, config: object, bench: Connection) -> None:
+def _run(job: BatchJob, runner: ModuleType, config: object, bench: Connection) -> None:
     runner.forget_spending()
     done = threading.Event()
     watcher = threading.Thread(target=_watch, args=(bench, Path(job.cost_file), runner.spent, done))

@@ -14,7 +14,7 @@ from swemem_plugin.memory.providers.models import api_key_of, find_window, load_
 from swemem_plugin.memory.providers.summarizer import resolve_endpoint
 from swemem_plugin.memory.settings import Settings
 from swemem_plugin.memory.settings.base import Endpoint
-from swemem_plugin.runs.bench.launch.job import Finding, Job
+from swemem_plugin.runs.bench.launch.job import BatchJob, Finding
 
 _TIMEOUT_SECONDS = 120
 _PING = {
@@ -41,7 +41,7 @@ _KEY_LIKE = re.compile(r"(?=[\w-]*\d)[\w-]{20,}")
 _asked: dict[tuple[object, ...], Finding] = {}
 
 
-def check_endpoints(job: Job, agent: Endpoint | None, uses_tools: bool) -> Iterator[Finding]:
+def check_endpoints(job: BatchJob, agent: Endpoint | None, uses_tools: bool) -> Iterator[Finding]:
     settings = None if job.swemem is None else Settings.parse(job.swemem)
     if agent:
         yield (answered := _ask("agent's model", agent, uses_tools))

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
-Harness = Literal["mini", "sweagent"]
+HarnessName = Literal["mini", "sweagent"]
 MINI_MODEL_CLASS = "swemem_plugin.harness.mini.Model"
 
 
@@ -16,10 +16,10 @@ class Finding:
 
 
 @dataclass(frozen=True)
-class Job:
-    """It holds API keys, so it travels over a pipe and is never saved."""
+class BatchJob:
+    """One arm's settings and instances. It holds API keys, so it travels over a pipe and is never saved."""
 
-    harness: Harness
+    harness: HarnessName
     model: str | None
     api_base: str | None = field(repr=False)
     api_key: str | None = field(repr=False)
@@ -28,7 +28,9 @@ class Job:
     price: dict[str, float] | None
     swemem: dict[str, Any] | None = field(repr=False)
     last_n_observations: dict[str, int] | None
+    context: str | None
     window: int | None
+    limits: dict[str, Any]
     base_configs: list[str]
     overrides: dict[str, Any] = field(repr=False)
     step_limit: int
@@ -40,6 +42,8 @@ class Job:
     With none, the job is only checked."""
     ask_models: bool = False
     """A check also sends each model one small request."""
+    as_written: bool = False
+    """The config is the harness's own, checked by `doctor`, so nothing that it lacks is filled in."""
     folder: str = ""
     scratch: str = ""
     cost_file: str = ""

@@ -9,6 +9,7 @@ from typing import Any
 import datasets
 from minisweagent.agents.default import AgentConfig
 from minisweagent.config import get_config_from_spec
+from minisweagent.context import get_context_manager
 from minisweagent.environments.local import LocalEnvironment
 from minisweagent.models import GLOBAL_MODEL_STATS, get_model
 from minisweagent.run.benchmarks import swebench
@@ -18,10 +19,11 @@ from minisweagent.utils.serialize import recursive_merge
 
 from swemem_plugin import SwememError
 from swemem_plugin.harness.mini.bases import base_of
+from swemem_plugin.memory.core.budget import initial_budget
 from swemem_plugin.memory.providers.errors import classify
-from swemem_plugin.memory.providers.models import api_key_of
+from swemem_plugin.memory.providers.models import api_key_of, find_window
 from swemem_plugin.memory.settings.base import Endpoint, without_secrets
-from swemem_plugin.runs.bench.launch.job import MINI_MODEL_CLASS, Job
+from swemem_plugin.runs.bench.launch.job import MINI_MODEL_CLASS, BatchJob
 from swemem_plugin.runs.bench.launch.sandbox import Sandbox, sandbox
 
 _PULL_SECONDS = 1_800
@@ -36,7 +38,7 @@ def forget_spending() -> None:
     GLOBAL_MODEL_STATS.__init__()
 
 
-def configure(job: Job, priced: bool) -> dict[str, Any]:
+def configure(job: BatchJob, priced: bool) -> dict[str, Any]:
     try:
         bases = [get_config_from_spec(name) for name in job.base_configs or [str(swebench.DEFAULT_CONFIG_FILE)]]
     except FileNotFoundError as error:
@@ -55,14 +57,39 @@ def configure(job: Job, priced: bool) -> dict[str, Any]:
         raise SwememError("The harness's config has a swemem key, which every arm would get. Move it to an arm.")
     if not priced:
         model["cost_tracking"] = "ignore_errors"
+    if job.context:
+        config["agent"]["context"] = config["agent"].get("context", {}) | {"context_class": job.context}
+    if not job.as_written:
+        model["context_window"] = job.window or _fair_window(job, config)
     if job.swemem is not None:
         model |= {
             "model_class": MINI_MODEL_CLASS,
             "swemem": {"base_model_class": model.get("model_class")} | job.swemem,
         }
-    AgentConfig(**config["agent"])
+    get_context_manager(AgentConfig(**config["agent"]).context)
     get_model(config=model)
     return config
+
+
+def _fair_window(job: BatchJob, config: dict[str, Any]) -> int | None:
+    """Every arm is told the same window, but `compact` and `truncate` get the room that the plugin's arms have."""
+    agent, _ = agent_model(config)
+    window = job.limits.get("window") or config["model"].get("context_window") or (agent and find_window(agent))
+    return initial_budget(job.limits.get("budget"), window, None) if job.context in ("compact", "truncate") else window
+
+
+def describe_context(config: dict[str, Any]) -> str:
+    """What mini itself does with a long history. Its managers raise at the first step if they find no window."""
+    name = config["agent"].get("context", {}).get("context_class", "compact")
+    if name not in ("compact", "truncate"):
+        return f"mini-swe-agent's `{name}`."
+    try:
+        return f"mini-swe-agent's `{name}`, in a window of {get_model(config=config['model']).context_window:,} tokens."
+    except ValueError:
+        raise SwememError(
+            f"mini-swe-agent's `{name}` finds no window for this model, and would stop with \"Please set "
+            '`model.context_window`". Set that key, or swemem.window in a bench.'
+        ) from None
 
 
 def agent_model(config: dict[str, Any]) -> tuple[Endpoint | None, bool]:
@@ -75,7 +102,7 @@ def agent_model(config: dict[str, Any]) -> tuple[Endpoint | None, bool]:
     return None if base.api == "responses" else base.endpoint(model.config), base.api != "text"
 
 
-def run(job: Job, config: dict[str, Any]) -> None:
+def run(job: BatchJob, config: dict[str, Any]) -> None:
     instances = {instance["instance_id"]: instance for instance in job.instances}
 
     def process(row: dict[str, Any], folder: Path, _: object, progress: Any) -> None:

@@ -25,7 +25,7 @@ from swerex.deployment.remote import RemoteDeployment
 
 from swemem_plugin import SwememError
 from swemem_plugin.memory.settings.base import Endpoint
-from swemem_plugin.runs.bench.launch.job import Job
+from swemem_plugin.runs.bench.launch.job import BatchJob
 from swemem_plugin.runs.bench.launch.sandbox import sandbox
 
 # SWE-ReX's server, on a socket opened outside the sandbox: the one way in, and no way out.
@@ -50,7 +50,7 @@ def forget_spending() -> None:
     GLOBAL_STATS.total_cost = 0
 
 
-def configure(job: Job, priced: bool) -> RunBatchConfig:
+def configure(job: BatchJob, priced: bool) -> RunBatchConfig:
     load_environment_variables()
     kwargs = dict(job.kwargs)
     model = {
@@ -99,7 +99,7 @@ def agent_model(config: RunBatchConfig) -> tuple[Endpoint | None, bool]:
     return endpoint, config.agent.tools.use_function_calling
 
 
-def run(job: Job, config: RunBatchConfig) -> None:
+def run(job: BatchJob, config: RunBatchConfig) -> None:
     with ExitStack() as servers:
         rows = [
             servers.enter_context(_served(row, job.scratch)) if job.is_local else row | {"repo_name": "testbed"}
