@@ -60,7 +60,7 @@ def live(out: Path, model: str, *, confirm: bool) -> bool:
 
 def _play(trajectory: Path, *overlays: Any) -> bool:
     with _Narrated(Playback()) as provider:
-        model = {"model_name": "openai/model-written", "model_kwargs": {"api_base": provider.url, "api_key": "none"}}
+        model = {"model_name": "openai/scripted", "model_kwargs": {"api_base": provider.url, "api_key": "none"}}
         passed = _attempt(trajectory, *overlays, {"model": model | {"context_window": WINDOW}})
     sizes = [request.tokens for request in provider.received]
     console.print(f"  Largest prompt: {max(sizes):,} tokens. All {len(sizes)} prompts: {sum(sizes):,}.")
