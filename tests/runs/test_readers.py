@@ -15,7 +15,7 @@ from swemem_plugin.memory.settings import Settings
 from swemem_plugin.runs.readers import MAX_FILE_BYTES, UnreadableRun, find_trajectories, read_file, read_runs
 from swemem_plugin.runs.replay.study import Study
 from tests.support.harnesses import harnesses, play
-from tests.support.models import bash, compress, emit
+from tests.support.models import Act, bash, compress, emit
 from tests.support.recordings import HEAD, messages_of, noise, reread, save, step, write
 
 
@@ -94,7 +94,7 @@ def test_sweagent_schemas_come_from_its_command_docs_and_no_secret_does(tmp_path
     saved = sweagent_file(entry("assistant", "", tool_calls=step("ls")[0]["tool_calls"]))
     [run] = reread(tmp_path, saved | {"replay_config": json.dumps({"agent": agent})})
     assert run.tools[0]["function"]["parameters"]["properties"] == {"to": {"type": "string", "description": "Where."}}
-    assert (run.model, run.elided) == ("some/model", True)
+    assert (run.model, run.lost_prompts) == ("some/model", "SWE-agent's last_n_observations")
     assert "sk-secret" not in repr(run)
 
 
@@ -157,6 +157,7 @@ def test_a_file_as_windows_saves_it_gives_the_same_run(tmp_path, encoding):
         (b'{"history": [{"role": "user"}]}', "'content' is missing"),
         (b'{"messages": [{"role": "user", "content": 3}]}', "history.0.content"),
         (b'{"messages": [{"role": "assistant", "content": "Hi"}]}', "no task"),
+        (b'[{"role": "user", "x": ' + b"[" * 9_000 + b"]" * 9_000 + b"}]", "nested more than 64"),
         (b"[" * 100_000, "nested more than 64"),
         (b'[{"role": "user", "x": ' + b"[" * 80 + b"1" + b"]" * 80 + b"}]", "nested more than 64"),
     ],
@@ -170,6 +171,30 @@ def test_a_bad_file_is_named_with_its_cause_and_the_rest_are_read(tmp_path, cont
     [error] = map(str, errors)
     assert "bad.traj" in error
     assert cause in error
+
+
+def test_read_runs_takes_any_paths_and_raises_unless_told_what_to_do(tmp_path):
+    good = save(tmp_path / "a" / "good.traj.json", noise(1))
+    for paths in (good, str(good), str(tmp_path), [tmp_path / "a", str(good)]):
+        assert list(read_runs(paths)) == read_file(good)
+    (tmp_path / "bad.traj").write_text("{")
+    with pytest.raises(UnreadableRun, match=r"bad\.traj"):
+        list(read_runs(tmp_path))
+
+
+def test_a_plain_loop_s_run_is_read_with_its_journal(journalled, tmp_path):
+    [original] = reread(tmp_path, journalled, "original.json")
+    info = {"swemem": journalled["info"]["swemem"], "model": "a/model", "model_stats": {"instance_cost": 0.5}}
+    write(tmp_path / "loop" / "run.json", {"trajectory_format": "swemem-1", "messages": original.history, "info": info})
+    [run] = read_runs(tmp_path / "loop")
+    assert (run.harness, run.instance_id, run.model, run.cost) == ("python", "run", "a/model", 0.5)
+    assert (list(run.requests()), run.usage) == (list(original.requests()), original.usage)
+
+
+def test_call_arguments_nested_thousands_deep_do_not_stop_a_run_opening(tmp_path):
+    arguments = '{"command": ' + "[" * 5_000 + "]" * 5_000 + "}"
+    [run] = read_file(save(tmp_path / "deep.traj.json", [step(Act("bash", arguments))]))
+    assert run.history[2]["tool_calls"][0]["function"]["arguments"] == arguments
 
 
 def test_a_demonstration_among_the_steps_is_refused(tmp_path):

@@ -1,4 +1,4 @@
-"""Finding and opening the trajectory files of both harnesses."""
+"""Finding and opening the trajectory files of every format."""
 
 import json
 import re
@@ -10,7 +10,8 @@ from pydantic import ValidationError
 
 from swemem_plugin import SwememError
 from swemem_plugin.memory.settings import explain
-from swemem_plugin.runs.formats import TOO_DEEP, runs_in
+from swemem_plugin.runs.formats import FORMATS, runs_in
+from swemem_plugin.runs.formats.checks import TOO_DEEP
 from swemem_plugin.runs.run import Run
 
 MAX_FILE_BYTES = 1_000_000_000
@@ -19,13 +20,10 @@ MAX_FILE_BYTES = 1_000_000_000
 _SUFFIXES = (".traj", ".traj.json")
 _STUMP = re.compile(r"[\w.+\\-]{0,6}\s*")
 _OPENING_BYTES = 4_096
-_TRAJECTORY_OPENING = re.compile(
-    r'"(?:messages|history|trajectory|attempts)"\s*:\s*\[\s*\{|\A\s*\{\s*"info"\s*:\s*\{|\A\s*\[\s*\{\s*"(?:role|content)"'
-)
 
 
 class UnreadableRun(SwememError):
-    """Names the file and the cause."""
+    """A file that holds no usable run. The message names it and the cause."""
 
 
 def find_trajectories(paths: Iterable[Path]) -> list[Path]:
@@ -55,15 +53,20 @@ def _is_trajectory(file: Path) -> bool:
             opening = stream.read(_OPENING_BYTES)
     except OSError:
         return True  # Reading it will name the cause.
-    return bool(_TRAJECTORY_OPENING.search(opening.decode(json.detect_encoding(opening), errors="ignore")))
+    text = opening.decode(json.detect_encoding(opening), errors="ignore")
+    return any(re.search(one.OPENING, text) for one in FORMATS)
 
 
-def read_runs(files: Iterable[Path], on_error: Callable[[UnreadableRun], None]) -> Iterator[Run]:
-    """The runs of each file in turn. A bad file goes to `on_error`, and the rest are read."""
-    for file in files:
+def read_runs(
+    paths: str | Path | Iterable[str | Path], on_error: Callable[[UnreadableRun], object] | None = None
+) -> Iterator[Run]:
+    """The runs in one or several files or folders. A bad file raises, or goes to `on_error` while the rest are read."""
+    for file in find_trajectories(map(Path, [paths] if isinstance(paths, str | Path) else paths)):
         try:
             yield from read_file(file)
         except UnreadableRun as error:
+            if on_error is None:
+                raise
             on_error(error)
 
 

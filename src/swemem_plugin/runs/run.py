@@ -3,17 +3,27 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Literal
 
-from swemem_plugin.memory.core.events import Call, Usage
+from swemem_plugin.memory.core.events import Call, Compress, Event, Rewrite, Trigger, Usage
 from swemem_plugin.memory.core.journal import Journal, Request, rebuild
-from swemem_plugin.memory.core.messages import Message, Tool
+from swemem_plugin.memory.core.messages import Message, Tool, text_of
+
+MINI_HEAD = 2
+"""mini-swe-agent always sends this many leading messages."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Cut(Compress):
+    """A compression by the harness itself, which from then on sends the head and the messages from `kept_from` on."""
+
+    kept_from: int
+    """Under mini-swe-agent's `compact`, the place of the message that holds the summary."""
 
 
 @dataclass(frozen=True)
 class Run:
     path: Path
-    harness: Literal["sweagent", "mini"]
+    harness: str
     instance_id: str
     history: list[Message]
     """Every message, less the harness's own closing remark. The journal's indices point into this list."""
@@ -28,8 +38,10 @@ class Run:
     journal: Journal | None = None
     retrofitted: bool = False
     """The journal was added afterwards: the actions were chosen with the full history in view."""
-    elided: bool = False
-    """A history processor hid old outputs and there is no journal, so `requests` are not what the model saw."""
+    harness_edits: list[Event] = field(default_factory=list)
+    """How a harness without the plugin shortened the history: each `Cut`, masked output and summary's `Spend`."""
+    lost_prompts: str | None = None
+    """What shortened the prompts, if they cannot be rebuilt. `requests` then give the whole history in their place."""
     attempt: int | None = None
     """Which attempt of SWE-agent's retry agent this is."""
     chosen: bool = True
@@ -51,11 +63,31 @@ class Run:
         places = range(self.head, len(self.history))
         return [at for at in places if self.history[at]["role"] == "assistant" and at not in self.demos]
 
+    @property
+    def events(self) -> list[Event]:
+        """The journal's, or else the harness's own."""
+        return self.journal.events if self.journal else self.harness_edits
+
+    def cut(self, at: int, kept_from: int, trigger: Trigger) -> Cut:
+        """The harness's dropping of all steps before `kept_from`, when there were `at` messages."""
+        summary = text_of(self.history[kept_from]) if trigger == "compact" else ""
+        last = sum(place < kept_from for place in self.replies)
+        return Cut(at=at, first=1, last=last, trigger=trigger, content=summary, summary=summary, kept_from=kept_from)
+
     def requests(self) -> Iterator[Request]:
-        """What the model was sent at each call. Without a journal, that is taken to be the whole history so far."""
+        """What the model was sent at each call."""
         if self.journal:
             yield from rebuild(self.history, self.journal)
             return
+        shown, kept_from, waiting = list(self.history), None, self.harness_edits[::-1]
         for step, at in enumerate(self.replies, 1):
+            edits = []
+            while waiting and waiting[-1].at <= at:
+                edits.append(edit := waiting.pop())
+                if isinstance(edit, Rewrite):
+                    shown[edit.index] = shown[edit.index] | edit.changes
+                elif isinstance(edit, Cut):
+                    kept_from = edit.kept_from
             call = Call(at=at, hash="", size=0, usage=self.reply_usage.get(at, Usage()))
-            yield Request(call, self.history[:at], step, 0, [], self.history[at])
+            prompt = shown[:at] if kept_from is None else shown[:MINI_HEAD] + shown[kept_from:at]
+            yield Request(call, prompt, step, 0, edits, self.history[at])

@@ -163,12 +163,15 @@ def test_grpo_rows_carry_their_rollout_and_advantage(runs, tmp_path):
     assert [(Path(row["run"]).parent.name, round(row["advantage"], 2)) for row in rows] == [("a", 0.71), ("b", -0.71)]
 
 
-@pytest.mark.parametrize(("tokens_sent", "warned"), [(1_200, False), (900, True)])
-def test_an_old_sweagent_run_with_too_few_tokens_for_its_history_is_warned_of(tmp_path, tokens_sent, warned):
+@pytest.mark.parametrize(("tokens_sent", "left_out"), [(1_200, False), (900, True)])
+def test_an_old_sweagent_run_with_too_few_tokens_for_its_history_is_left_out(tmp_path, tokens_sent, left_out):
     history = [{"role": "user", "content": "word " * 800}, {"role": "assistant", "content": "```\nls\n```"}]
     saved = {"history": history, "info": {"model_stats": {"tokens_sent": tokens_sent}}}
     (tmp_path / "x.traj").write_text(json.dumps(saved))
-    assert ("shortened prompts" in swemem("export", tmp_path, "--unlabelled", "--out", tmp_path / "o.jsonl")) == warned
+    record(tmp_path, [emit(50)])
+    printed = swemem("export", tmp_path, "--unlabelled", "--out", tmp_path / "o.jsonl")
+    assert ("1 whose prompts cannot be rebuilt" in printed) == left_out
+    assert len(read_rows(tmp_path / "o.jsonl")) == 2 - left_out
 
 
 def test_an_export_given_in_place_of_runs_is_named_as_one(tmp_path):

@@ -37,7 +37,7 @@ class Trial:
     prompt_tokens: float | None
     completion_tokens: float | None
     memory_tokens: int
-    """What the second model read and wrote. It is in neither count above."""
+    """What the second model, or the harness's own summaries, read and wrote. It is in neither count above."""
     cost: float | None
     """In dollars, the second model's included."""
     memory_cost: float
@@ -50,7 +50,7 @@ MEASURES = ("steps", "prompt_tokens", "completion_tokens", "memory_tokens", "cos
 
 def trial_of(attempts: Sequence[Run], labels: Labels) -> Trial:
     run = submitted(attempts)
-    events = [event for attempt in attempts if attempt.journal for event in attempt.journal.events]
+    events = [event for attempt in attempts for event in attempt.events]
     compressions = [event for event in events if isinstance(event, Compress)]
     spends = [event for event in events if isinstance(event, Spend)]
     read = sum(spend.usage.prompt_tokens or 0 for spend in spends)

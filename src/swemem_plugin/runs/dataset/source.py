@@ -72,7 +72,9 @@ class Source:
         for run in read_runs(self.files if files is None else files, tally.skip_file):
             tally.read += 1
             reward = self._labels.reward(run)
-            if reward is None and not self.unlabelled:
+            if run.lost_prompts:
+                tally.left_out[f"whose prompts cannot be rebuilt, as they were shortened by {run.lost_prompts}"] += 1
+            elif reward is None and not self.unlabelled:
                 tally.left_out[UNLABELLED] += 1
             else:
                 yield run, reward
