@@ -15,10 +15,10 @@ from pathlib import Path
 import torch
 
 from swemem_plugin.runs.dataset.tokens import IGNORED, TokenRow
-from swemem_plugin.runs.train.grpo import grpo_stages, rollout_record
-from swemem_plugin.runs.train.job import Job, run
+from swemem_plugin.runs.train.grpo import grpo_stages, rollout_entry
+from swemem_plugin.runs.train.job import TrainingJob, run
 from swemem_plugin.runs.train.settings import GrpoSettings, SftSettings
-from swemem_plugin.runs.train.sft import row_record, sft_stages
+from swemem_plugin.runs.train.sft import row_entry, sft_stages
 from tests.support.tiny_models import save_qwen3_4b_shape, save_tiny_model
 
 GPU = torch.cuda.is_available()
@@ -26,8 +26,8 @@ LENGTH, VOCABULARY, STEPS = 32_768, 151_936, 2 if GPU else 1
 IDS = random.Random(0).choices(range(VOCABULARY), k=LENGTH)
 SEGMENT = {"input_ids": IDS, "labels": [IGNORED, *IDS[1:]], "old_logprobs": [-12.0] * (LENGTH - 1)}
 TRAINERS = {
-    "stage1": (SftSettings, sft_stages, row_record("stage1", "one", "random", TokenRow(IDS, IDS))),
-    "grpo": (GrpoSettings, grpo_stages, rollout_record("one", "random", {"advantage": 1.0, "segments": [SEGMENT]})),
+    "stage1": (SftSettings, sft_stages, row_entry("stage1", "one", "random", TokenRow(IDS, IDS))),
+    "grpo": (GrpoSettings, grpo_stages, rollout_entry("one", "random", {"advantage": 1.0, "segments": [SEGMENT]})),
 }
 
 
@@ -43,7 +43,7 @@ def measure(model, out, stage, lora):
     kind, stages, record = TRAINERS[stage]
     settings = kind.load(values=[("lora", lora), (f"{stage}.epochs", STEPS)])
     take_peak()
-    report = run(Job(model, out, settings, say=lambda line: None), stages(settings), lambda *_: [record])
+    report = run(TrainingJob(model, out, settings, say=lambda line: None), stages(settings), lambda *_: [record])
     shutil.rmtree(out)
     seconds, weights = report.stages[stage].history[-1]["train_runtime"] / STEPS, f"LoRA {lora}" if lora else "full"
     return f"{settings.name}, {weights}: {take_peak():.1f} GiB, {seconds:.1f} s a row"

@@ -29,12 +29,12 @@ from swemem_plugin.runs.dataset.segments import split
 from swemem_plugin.runs.dataset.tokens import token_rows
 from swemem_plugin.runs.readers import find_trajectories, read_runs
 from swemem_plugin.runs.replay.playback import replayed
-from swemem_plugin.runs.train.grpo import grpo_stages, rollout_record
-from swemem_plugin.runs.train.job import Job, run
+from swemem_plugin.runs.train.grpo import grpo_stages, rollout_entry
+from swemem_plugin.runs.train.job import TrainingJob, run
 from swemem_plugin.runs.train.models import load_model
 from swemem_plugin.runs.train.objective import trained_tokens
 from swemem_plugin.runs.train.settings import GrpoSettings, SftSettings
-from swemem_plugin.runs.train.sft import row_record, sft_stages
+from swemem_plugin.runs.train.sft import row_entry, sft_stages
 from tests.support.tiny_models import byte_tokenizer, save_qwen3_4b_shape, save_tiny_model
 
 huggingface_hub.constants.HF_HUB_DISABLE_TELEMETRY = True
@@ -57,7 +57,11 @@ def middle_runs(corpus):
 
 
 def our_sft(model, out, rows):
-    run(Job(model, out, SFT), sft_stages(SFT), lambda *_: [row_record("stage1", "one", "corpus", row) for row in rows])
+    run(
+        TrainingJob(model, out, SFT),
+        sft_stages(SFT),
+        lambda *_: [row_entry("stage1", "one", "corpus", row) for row in rows],
+    )
 
 
 def our_grpo(model, out, rows):
@@ -66,7 +70,7 @@ def our_grpo(model, out, rows):
         for row in rows
     ]
     rollout = {"advantage": 1.0, "segments": segments}
-    run(Job(model, out, GRPO), grpo_stages(GRPO), lambda *_: [rollout_record("one", "corpus", rollout)])
+    run(TrainingJob(model, out, GRPO), grpo_stages(GRPO), lambda *_: [rollout_entry("one", "corpus", rollout)])
 
 
 def stock(model, out, rows):

@@ -20,8 +20,8 @@ from transformers import AutoModelForCausalLM, PreTrainedTokenizerFast
 from benchmarks.learning.shared import draw, quietly
 from swemem_plugin.runs.dataset.grpo import group_advantages
 from swemem_plugin.runs.dataset.tokens import IGNORED
-from swemem_plugin.runs.train.grpo import grpo_stages, rollout_record
-from swemem_plugin.runs.train.job import Job, run
+from swemem_plugin.runs.train.grpo import grpo_stages, rollout_entry
+from swemem_plugin.runs.train.job import TrainingJob, run
 from swemem_plugin.runs.train.settings import GrpoSettings
 from tests.support.tiny_models import save_tiny_model
 
@@ -68,7 +68,7 @@ def records(rollouts, rewards):
         group = rewards[start : start + GROUP]
         if len(set(group)) > 1:
             for segments, advantage in zip(rollouts[start:], group_advantages(group), strict=False):
-                yield rollout_record(str(start), "memory task", {"advantage": advantage, "segments": list(segments)})
+                yield rollout_entry(str(start), "memory task", {"advantage": advantage, "segments": list(segments)})
 
 
 def learn(folder, seed, *, shuffled):
@@ -85,7 +85,7 @@ def learn(folder, seed, *, shuffled):
             rng.shuffle(rewards)
         if finished < ROUNDS and (batch := list(records(rollouts, rewards))):
             out = folder / str(finished + 1)
-            run(Job(model, out, settings), grpo_stages(settings), lambda *_, batch=batch: batch)
+            run(TrainingJob(model, out, settings), grpo_stages(settings), lambda *_, batch=batch: batch)
             model = str(out)
     return curve
 

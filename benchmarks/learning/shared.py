@@ -12,7 +12,7 @@ from matplotlib.ticker import MaxNLocator
 
 import tests.conftest  # noqa: F401  (Its variables keep the harness from retrying and from reading the user's config.)
 from swemem_plugin.cli.demo.provider import Provider
-from swemem_plugin.runs.train.report import Report
+from swemem_plugin.runs.train.report import TrainingReport
 from tests.support.datasets import swemem
 from tests.support.harnesses import run_harness
 
@@ -37,7 +37,7 @@ def record_run(folder, number, agent, plugin, shell, task):
 def train(trainer, runs, model, out, options):
     with quietly():
         swemem("train", trainer, runs, f"--model={model}", f"--out={out}", *options)
-    return Report.model_validate_json((out / "training.json").read_bytes())
+    return TrainingReport.model_validate_json((out / "training.json").read_bytes())
 
 
 def draw(name, x_label, y_label, curves):

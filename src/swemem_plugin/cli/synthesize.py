@@ -7,7 +7,7 @@ import typer
 from swemem_plugin import SwememError
 
 
-class Mode(StrEnum):
+class SynthesisMode(StrEnum):
     monitor = auto()
     background = auto()
 
@@ -18,7 +18,8 @@ def synthesize(
     model: Annotated[str | None, typer.Option(metavar="NAME", help="The second model, as litellm names it.")] = None,
     api_base: Annotated[str | None, typer.Option(metavar="URL", help="Its server, if it is your own.")] = None,
     mode: Annotated[
-        Mode | None, typer.Option(help="monitor (the default) writes compress calls; background, teacher summaries.")
+        SynthesisMode | None,
+        typer.Option(help="monitor (the default) writes compress calls; background, teacher summaries."),
     ] = None,
     budget: Annotated[int | None, typer.Option(metavar="TOKENS", help="By default 32768.")] = None,
     cost_limit: Annotated[float, typer.Option(metavar="DOLLARS", min=0, help="For this invocation.")] = 10.0,
@@ -45,7 +46,7 @@ def synthesize(
     flags = {"mode": mode and mode.value, "budget": budget, "summarizer.model": model, "summarizer.api_base": api_base}
     files = [layers.swemem_section(layers.read_yaml(file)) for file in config or ()]
     settings = layers.load(Settings, [DEFAULTS, *files], layers.given(flags, assignments))
-    if settings.mode not in list(Mode):
+    if settings.mode not in list(SynthesisMode):
         raise SwememError(f"{settings.mode} mode has no second model: pass --mode monitor or --mode background.")
     if not settings.summarizer.model:
         raise SwememError("Name the second model with --model.")

@@ -13,7 +13,7 @@ app = typer.Typer(help="Train a model on saved runs.", no_args_is_help=True)
 @app.command("sft", help="SWE-MeM's two-stage curriculum, on passing runs.")
 def train(
     context: typer.Context,
-    paths: Annotated[list[Path], typer.Argument(metavar="PATH", help="Output folders, or trajectory files.")],
+    paths: Annotated[list[Path], typer.Argument(metavar="PATH", help="ModelFolder folders, or trajectory files.")],
     model: Annotated[str, typer.Option(metavar="NAME", help="A Hugging Face name, or a model's or adapter's folder.")],
     out: Annotated[Path, typer.Option(metavar="DIR", help="A new folder, for the trained model.")],
     lora: Annotated[int | None, typer.Option(metavar="RANK", help="Train an adapter, not the full weights.")] = None,
@@ -62,10 +62,12 @@ def train(
     source = Source(paths, labels or (), unlabelled=unlabelled)
     try:  # After the checks above, since importing torch takes seconds.
         from swemem_plugin.runs.train import commands
-        from swemem_plugin.runs.train.job import Job
+        from swemem_plugin.runs.train.job import TrainingJob
     except ModuleNotFoundError as error:
         raise SwememError(f"Training needs {error.name}. In the plugin's clone: pip install '.[train]'") from None
 
     inputs = {"paths": [*map(str, paths)], "labels": [*map(str, labels or ())], "unlabelled": unlabelled}
-    job = Job(model, out, settings, inputs, resume, dry_run, say=lambda line: print(printable(line), flush=True))
+    job = TrainingJob(
+        model, out, settings, inputs, resume, dry_run, say=lambda line: print(printable(line), flush=True)
+    )
     commands.train(job, source)

@@ -9,8 +9,8 @@ import torch
 from safetensors.torch import load_file
 from transformers import AutoModelForCausalLM
 
-from swemem_plugin.runs.train.grpo import grpo_stages, rollout_record
-from swemem_plugin.runs.train.job import Job, run
+from swemem_plugin.runs.train.grpo import grpo_stages, rollout_entry
+from swemem_plugin.runs.train.job import TrainingJob, run
 from swemem_plugin.runs.train.settings import GrpoSettings
 
 PLAIN_DESCENT = {"grpo.learning_rate": 1, "trainer.optim": "sgd", "trainer.max_grad_norm": 0}
@@ -44,8 +44,8 @@ def sample_rollouts(model_folder, noise):
 
 def train(model_folder, out, rollouts, values, **job):
     settings = GrpoSettings.load(values=values.items())
-    records = [rollout_record(rollout["instance"], "memory", rollout) for rollout in rollouts]
-    return run(Job(model_folder, Path(out), settings, **job), grpo_stages(settings), lambda *_: records)
+    records = [rollout_entry(rollout["instance"], "memory", rollout) for rollout in rollouts]
+    return run(TrainingJob(model_folder, Path(out), settings, **job), grpo_stages(settings), lambda *_: records)
 
 
 def weights(folder):

@@ -12,7 +12,7 @@ from transformers import AutoModelForCausalLM, AutoTokenizer
 
 from swemem_plugin import SwememError
 from swemem_plugin.cli.demo.provider import Provider, Rejected
-from swemem_plugin.runs.train.report import Report
+from swemem_plugin.runs.train.report import TrainingReport
 from tests.runs.train.rollouts import token_logprobs, weights
 from tests.support.datasets import LENIENT, record, swemem
 from tests.support.harnesses import Shell, run_harness
@@ -41,7 +41,7 @@ def train(runs, tiny_model, tmp_path):
     def run(trainer, *options, path=runs, model=tiny_model, out="out"):
         printed = swemem("train", trainer, path, f"--model={model}", f"--out={tmp_path / out}", *options)
         file = tmp_path / out / "training.json"
-        return printed, Report.model_validate_json(file.read_bytes()) if file.exists() else None
+        return printed, TrainingReport.model_validate_json(file.read_bytes()) if file.exists() else None
 
     return run
 

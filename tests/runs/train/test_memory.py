@@ -6,9 +6,9 @@ import torch
 from torch.utils._python_dispatch import TorchDispatchMode
 
 from swemem_plugin.runs.dataset.tokens import TokenRow
-from swemem_plugin.runs.train.job import Job, run
+from swemem_plugin.runs.train.job import TrainingJob, run
 from swemem_plugin.runs.train.settings import SftSettings
-from swemem_plugin.runs.train.sft import row_record, sft_stages
+from swemem_plugin.runs.train.sft import row_entry, sft_stages
 from tests.runs.train.rollouts import train
 from tests.support.tiny_models import save_tiny_model
 
@@ -32,7 +32,9 @@ class Shapes(TorchDispatchMode):
 def sft(model, out):
     settings = SftSettings.load(values=[("max_steps", 1)])
     run(
-        Job(model, out, settings), sft_stages(settings), lambda *_: [row_record("stage1", "a", "a", TokenRow(IDS, IDS))]
+        TrainingJob(model, out, settings),
+        sft_stages(settings),
+        lambda *_: [row_entry("stage1", "a", "a", TokenRow(IDS, IDS))],
     )
 
 

@@ -9,10 +9,10 @@ from swemem_plugin.cli.demo.provider import Provider
 from swemem_plugin.memory.core import markers
 from swemem_plugin.runs.dataset.comem import Example
 from swemem_plugin.runs.dataset.tokens import TokenRow
-from swemem_plugin.runs.train.job import Job, run
+from swemem_plugin.runs.train.job import TrainingJob, run
 from swemem_plugin.runs.train.settings import ComemSettings, SftSettings
-from swemem_plugin.runs.train.sft import row_record, sft_stages
-from swemem_plugin.runs.train.summarizer import example_record, summarizer_stages
+from swemem_plugin.runs.train.sft import row_entry, sft_stages
+from swemem_plugin.runs.train.summarizer import example_entry, summarizer_stages
 from tests.runs.train.rollouts import sample_rollouts, train, weights
 from tests.support.models import as_reply, bash
 from tests.support.second_model import reach
@@ -32,8 +32,8 @@ def train_sft(model, out, values, **job):
     }
     settings = SftSettings.load(values={**stages, **values}.items())
     rows = [TokenRow([*range(start, start + 9)], [*range(start, start + 9)]) for start in range(6)]
-    records = [row_record(stage, "instance", "memory", row) for stage in stages for row in rows]
-    return run(Job(model, out, settings, **job), sft_stages(settings), lambda *_: records)
+    records = [row_entry(stage, "instance", "memory", row) for stage in stages for row in rows]
+    return run(TrainingJob(model, out, settings, **job), sft_stages(settings), lambda *_: records)
 
 
 def train_summarizer(model, out, values, **job):
@@ -43,12 +43,12 @@ def train_summarizer(model, out, values, **job):
     example = Example(
         "instance", "memory", [{"role": "user", "content": "Go."}], 32, None, seen, [], as_reply(bash("ls"))
     )
-    records = [row_record("warm_start", "instance", "memory", TokenRow([1, 2, 3], [1, 2, 3]))]
-    records += [example_record(example, byte_tokenizer(), 32)] * 3
+    records = [row_entry("warm_start", "instance", "memory", TokenRow([1, 2, 3], [1, 2, 3]))]
+    records += [example_entry(example, byte_tokenizer(), 32)] * 3
     with Provider(lambda request: as_reply(bash("ls" if request.tokens % 2 else "pwd"))) as agent:
         stages = {"grpo": grpo, "examples.max_tokens": 32, "agent": reach(agent)}
         settings = ComemSettings.load(values={**stages, **values}.items())
-        return run(Job(model, out, settings, **job), summarizer_stages(settings), lambda *_: records)
+        return run(TrainingJob(model, out, settings, **job), summarizer_stages(settings), lambda *_: records)
 
 
 @pytest.mark.parametrize(("kind", "lora"), [("tiny_model", None), ("tiny_model", 4), ("tiny_experts", None)])

@@ -1,22 +1,19 @@
-"""A second model for offline work: no answer is paid for twice, and spending stops at a limit."""
+"""A second model for offline work, behind a cache and a cost limit: no answer is paid for twice."""
 
 import hashlib
 import json
 import math
-from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import asdict
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 from weakref import WeakSet
 
 from swemem_plugin.files import write_json
 from swemem_plugin.memory.core.messages import Message
 from swemem_plugin.memory.providers.summarizer import Answer, Summarizer, SummarizerError, SummarizerOverflow
 from swemem_plugin.memory.settings.second_model import SummarizerSettings
-
-R = TypeVar("R")
 
 
 class Account:
@@ -40,7 +37,7 @@ class Account:
 
 
 class CachedSummarizer(Summarizer):
-    """Keeps each answer in `folder`, with the name of the model that wrote it."""
+    """A summarizer that keeps each answer in `folder`, with the name of the model that wrote it."""
 
     def __init__(self, settings: SummarizerSettings, folder: Path, account: Account) -> None:
         super().__init__(settings)
@@ -71,17 +68,8 @@ class CachedSummarizer(Summarizer):
 def concurrently[T, R](work: Callable[[T], R], items: Iterable[T], workers: int, account: Account) -> Iterator[R]:
     """`map` on threads, with few items in memory. Leaving it early, as Ctrl-C does, hangs up on every open call."""
     with ThreadPoolExecutor(workers) as pool:
-        pending: deque[Future[R]] = deque()
         try:
-            for item in items:
-                pending.append(pool.submit(work, item))
-                if len(pending) >= 2 * workers:
-                    yield pending[0].result()
-                    pending.popleft()
-            while pending:
-                yield pending[0].result()
-                pending.popleft()
-        finally:
-            if pending:
-                account.close()
-                pool.shutdown(cancel_futures=True)
+            yield from pool.map(work, items, buffersize=2 * workers)
+        except BaseException:
+            account.close()
+            raise

@@ -28,12 +28,12 @@ _CLOSING = "</memory_summary>"
 
 
 class ExampleSettings(Strict):
-    """A run that holds background summaries brings its own schedule, so the first three are for other runs."""
+    """How runs are cut into examples. One that holds summaries brings its own schedule, in place of the first three."""
 
     every: int = Field(default=4, ge=1)
     """CoMem's k: an example at every k-th step, whose newest k steps stay raw."""
     budget: int = Field(default=32_768, ge=512)
-    """The agent's."""
+    """The agent's token budget."""
     max_tokens: int = Field(default=2_048, ge=32)
     """The longest summary asked for."""
     max_prompt_tokens: int = Field(default=32_768, ge=1)
@@ -70,7 +70,7 @@ def _replaced(messages: Sequence[Message], old: str, new: str) -> list[Message]:
 def comem_examples(
     source: Source, settings: ExampleSettings, tally: Tally, *, teachers_only: bool = False
 ) -> Iterator[Example]:
-    """Failed runs serve too: the reward asks what the agent would have done, not whether that was right."""
+    """Every run's examples. Failed runs serve too: the reward asks what the agent did, not whether it was right."""
     for run, _ in source.runs(tally):
         if is_elided(run):
             tally.left_out["made without the full history, as under last_n_observations"] += 1
@@ -108,7 +108,7 @@ def _examples(run: Run, limit: int, tally: Tally) -> Iterator[Example]:
 
 
 def _agents_turn(event: Compress, request: Request | None) -> tuple[list[Message], Message | None]:
-    """Nothing where the agent took no action, or a digest took the summary before it was seen."""
+    """The first prompt that held this summary, and its reply. Nothing if it was no action, or a digest came first."""
     if not request or not request.reply or not command_of(request.reply):
         return [], None
     if event is not [edit for edit in request.edits if isinstance(edit, Compress)][-1]:

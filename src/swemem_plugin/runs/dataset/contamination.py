@@ -1,4 +1,4 @@
-"""A model that is trained on a benchmark's instances can no longer be measured by it."""
+"""Finds a benchmark's instances in training data, since it cannot measure a model that was trained on them."""
 
 import re
 from dataclasses import dataclass
@@ -17,7 +17,7 @@ class Benchmark:
 
     @classmethod
     def load(cls, name: str) -> Self:
-        """From a file in any text format or Parquet, or from the test split of a Hugging Face data set."""
+        """Reads instance ids from a text or Parquet file, or from the test split of a Hugging Face data set."""
         try:
             instances = _instances(name)
         except (OSError, ValueError, LookupError) as error:

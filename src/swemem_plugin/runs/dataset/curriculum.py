@@ -61,7 +61,7 @@ def stage_two(
 def _proactive_runs(
     source: Source, rules: Rules, tally: Tally, set_aside: dict[str, dict[str, Path]]
 ) -> Iterator[TrainingRun]:
-    """Of a run with only budget-driven calls, just the name is kept, under its problem."""
+    """The runs with a proactive call. Those with only budget-driven calls are named in `set_aside`, by problem."""
     scan = Tally(left_out=tally.left_out, warnings=tally.warnings)  # Its counts of replies are stage 1's.
     for one in sft_runs(source, rules, scan):
         if any(decision.proactive for decision in one.decisions):
@@ -74,7 +74,7 @@ def _proactive_runs(
 
 
 def _judged(judge: CachedSummarizer, one: TrainingRun) -> tuple[TrainingRun, str | None]:
-    """With the reason to leave the run out, if any of the calls in question gives one."""
+    """The run, and the reason to leave it out if one of its calls fails the rubric."""
     proactive = [decision.compression for decision in one.decisions if decision.proactive]
     calls = proactive or [decision.compression for decision in one.decisions if decision.compression]
     for context, event in before_compressions(one.run):

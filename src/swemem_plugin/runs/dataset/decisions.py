@@ -49,7 +49,7 @@ class Decision:
 
 
 def read_decisions(run: Run) -> tuple[Run, list[Decision]]:
-    """Also returns the run as it is trained on, which for a monitor's is its rendering in `tool` mode."""
+    """The run as it is trained on, and its decisions. A monitor's run is first shown as `tool` mode would show it."""
     run = in_tool_mode(run) if mode_of(run) == "monitor" else run
     return run, list(_decisions(run))
 
@@ -78,7 +78,7 @@ def _decisions(run: Run) -> Iterator[Decision]:
 
 
 def _compressions_by_call(run: Run) -> dict[int, Compress]:
-    """What the digest or the background summarizer wrote answers no call, and so is never a target."""
+    """The compression that each call made, by the call's id. Digests and background summaries answer no call."""
     made, call = {}, None
     for event in run.journal.events if run.journal else ():
         if isinstance(event, Call):

@@ -31,7 +31,7 @@ class Rules(Strict):
     min_reduction: float = Field(default=0.20, ge=0, le=1)
     """The least share of its span's tokens that a compression removes."""
     max_reduction: float = Field(default=0.98, ge=0, le=1)
-    """The most. The paper's is 0.80, which is less than its own mean of 0.845."""
+    """The largest such share. The paper's is 0.80, which is less than its own mean of 0.845."""
     min_span_steps: int = Field(default=3, ge=1)
     """A range is short if it has fewer steps than this, and also holds less than `min_span_share` of the prompt."""
     min_span_share: float = Field(default=0.15, ge=0, le=1)
@@ -72,7 +72,7 @@ class Inspector:
         return faults
 
     def sft_faults(self) -> list[str | None]:
-        """Also what an agent should not imitate, though it was no fault of the reply itself."""
+        """The faults, and also the sound replies that an agent should still not imitate."""
         return [fault or self._bad_example(one) for one, fault in zip(self.decisions, self.faults(), strict=True)]
 
     def is_late(self, decision: Decision) -> bool:
@@ -96,7 +96,7 @@ class Inspector:
         return "".join(map(text_of, self.run.history[decision.call.at + 1 : decision.call.at + 2]))
 
     def _is_invalid(self, reply: Message, command: str, result: str) -> bool:
-        """A `compress` call that comes here was refused."""
+        """Whether a reply is no usable action. Only a refused `compress` call comes here."""
         if self.run.as_text:
             return not command or bool(_FORMAT_ERROR.match(result) or parse_call(text_of(reply), ["compress"]))
         calls = calls_of(reply)

@@ -46,7 +46,7 @@ def sft_runs(source: Source, rules: Rules, tally: Tally, files: Sequence[Path] |
 
 
 def unmasked(decisions: Sequence[Decision], masks: Sequence[str | None], tally: Tally) -> list[Decision]:
-    """`masks` holds, for each decision, the rule that masks it or None."""
+    """The decisions to train, counted into `tally`. `masks` holds the rule that masks each one, or None."""
     kept = []
     for decision, mask in zip(decisions, masks, strict=True):
         if decision.reply is None and (mask or not decision.sampled):

@@ -66,7 +66,7 @@ class Synthesis:
             tally.warn(f"litellm has no price for {self._settings.summarizer.model}, so the cost limit did not apply.")
 
     def _claim_folder(self) -> None:
-        """Files made in two different ways must not pass for one data set."""
+        """Records how the folder is made, and refuses one made otherwise: the two must not pass for one data set."""
         pacing = {"summarizer": {"concurrency", "timeout", "retries"}}
         job = {"runs": str(self._root), "settings": self._settings.model_dump(mode="json", exclude=pacing)}
         record = self._out / ".synthesis"
@@ -120,7 +120,7 @@ class Synthesis:
 
 
 def _trajectory(run: Run, session: Session) -> dict[str, Any]:
-    """In the shape of the run's own harness. Of the original's config, which can hold a key, only a name is copied."""
+    """The new file, in its harness's shape. The old config can hold a key, so only the model's name is copied."""
     info: dict[str, Any] = {
         "exit_status": run.exit_status,
         "submission": run.submission,

@@ -30,14 +30,14 @@ def in_tool_mode(run: Run) -> Run:
     settings = Settings(mode="tool", recall=run.journal.settings.get("recall", True))
     tools = [] if run.as_text else [*without_memory(run).tools, *memory_tools(settings).values()]
     start = replace(run.journal.start, guidance=guidance(settings, as_text=run.as_text), tools=tools)
-    redraw = _Redraw(Context(settings, View(run.history, start), Meter(tools)), Meter(run.tools))
+    recount = _Recount(Context(settings, View(run.history, start), Meter(tools)), Meter(run.tools))
     journal = Journal(run.journal.settings | {"mode": "tool"})
-    journal.events = [start, *(event for request in run.requests() for event in redraw.events(request))]
+    journal.events = [start, *(event for request in run.requests() for event in recount.events(request))]
     return replace(run, journal=journal, tools=tools)
 
 
-class _Redraw:
-    """Counts the room left again: `tool` mode's longer guidance, its schema and its reminders all take some."""
+class _Recount:
+    """Rewrites a monitor's events with the room left counted again: `tool` mode's guidance and schema take more."""
 
     def __init__(self, context: Context, recorded: Meter) -> None:
         self._context, self._recorded = context, recorded

@@ -13,14 +13,14 @@ from swemem_plugin.runs.dataset.sft import sft_runs
 from swemem_plugin.runs.dataset.source import Source, Tally
 from swemem_plugin.runs.dataset.tokens import IGNORED, TokenRow, UnfitRun, token_rows
 from swemem_plugin.runs.train import objective
-from swemem_plugin.runs.train.grpo import grpo_stages, rollout_record
-from swemem_plugin.runs.train.job import Job, Say, run
-from swemem_plugin.runs.train.report import Report
+from swemem_plugin.runs.train.grpo import grpo_stages, rollout_entry
+from swemem_plugin.runs.train.job import Say, TrainingJob, run
+from swemem_plugin.runs.train.report import TrainingReport
 from swemem_plugin.runs.train.reward import check_agent
 from swemem_plugin.runs.train.settings import ComemSettings, GrpoSettings, SftSettings
-from swemem_plugin.runs.train.sft import row_record, sft_stages
-from swemem_plugin.runs.train.summarizer import example_record, summarizer_stages
-from swemem_plugin.runs.train.tables import Record
+from swemem_plugin.runs.train.sft import row_entry, sft_stages
+from swemem_plugin.runs.train.summarizer import example_entry, summarizer_stages
+from swemem_plugin.runs.train.tables import TableEntry
 
 _NO_LOGPROBS = (
     "Some rollouts hold no log-probs (see save_token_ids), so their old policy is the model as training starts. "
@@ -28,7 +28,7 @@ _NO_LOGPROBS = (
 )
 
 
-def train(job: Job, source: Source) -> Report | None:
+def train(job: TrainingJob, source: Source) -> TrainingReport | None:
     settings = job.settings
     if isinstance(settings, SftSettings):
         return run(job, sft_stages(settings), partial(_curriculum, source, settings))
@@ -40,7 +40,7 @@ def train(job: Job, source: Source) -> Report | None:
     return run(job, summarizer_stages(settings), partial(_examples, source, settings))
 
 
-def _curriculum(source: Source, settings: SftSettings, tokenizer: Any, say: Say) -> Iterator[Record]:
+def _curriculum(source: Source, settings: SftSettings, tokenizer: Any, say: Say) -> Iterator[TableEntry]:
     stages: dict[str, Callable[..., Any]] = {"stage1": partial(sft_runs, source, settings.rules)}
     if settings.judge.model:
         stages["stage2"] = partial(stage_two, source, settings.rules, settings.judge, seed=settings.seed)
@@ -48,34 +48,34 @@ def _curriculum(source: Source, settings: SftSettings, tokenizer: Any, say: Say)
         with _tallied(say) as tally:
             for one in runs(tally):
                 for row in _rows(one.segments, tokenizer, tally) or ():
-                    yield row_record(stage, one.instance_id, one.name, row)
+                    yield row_entry(stage, one.instance_id, one.name, row)
             if stage == "stage1" and tally.replies and not tally.compressions:
                 tally.warn("No run holds a compress call, so the model will not learn one: see swemem synthesize.")
 
 
-def _rollouts(source: Source, settings: GrpoSettings, tokenizer: Any, say: Say) -> Iterator[Record]:
+def _rollouts(source: Source, settings: GrpoSettings, tokenizer: Any, say: Say) -> Iterator[TableEntry]:
     with _tallied(say) as tally:
         for one in rollouts(source, settings.rules, tally, credit_masks=settings.grpo.credit_masks):
             if (rows := _rows(one.segments, tokenizer, tally)) is not None:
                 if any(row.logprobs is None for row in rows):
                     tally.warn(_NO_LOGPROBS)
-                rollout = objective.Rollout(advantage=one.advantage or 0.0, segments=[*map(_segment, rows)])
-                yield rollout_record(one.instance_id, one.name, rollout)
+                rollout = objective.TokenRollout(advantage=one.advantage or 0.0, segments=[*map(_segment, rows)])
+                yield rollout_entry(one.instance_id, one.name, rollout)
 
 
-def _segment(row: TokenRow) -> objective.Segment:
+def _segment(row: TokenRow) -> objective.ScoredRow:
     old = [logprob for logprob, label in zip(row.logprobs or (), row.labels, strict=False) if label != IGNORED]
-    return objective.Segment(input_ids=row.input_ids, labels=row.labels, old_logprobs=old)
+    return objective.ScoredRow(input_ids=row.input_ids, labels=row.labels, old_logprobs=old)
 
 
-def _examples(source: Source, settings: ComemSettings, tokenizer: Any, say: Say) -> Iterator[Record]:
+def _examples(source: Source, settings: ComemSettings, tokenizer: Any, say: Say) -> Iterator[TableEntry]:
     with _tallied(say) as tally:
         for one in comem_examples(source, settings.examples, tally, teachers_only=not settings.agent.model):
             if one.teacher:
                 for row in token_rows([single_turn(one.prompt, one.teacher)], tokenizer):
-                    yield row_record("warm_start", one.instance_id, one.name, row)
+                    yield row_entry("warm_start", one.instance_id, one.name, row)
             if one.reference and settings.agent.model:
-                yield example_record(one, tokenizer, settings.examples.max_tokens)
+                yield example_entry(one, tokenizer, settings.examples.max_tokens)
 
 
 def _rows(segments: Sequence[Segment], tokenizer: Any, tally: Tally) -> list[TokenRow] | None:

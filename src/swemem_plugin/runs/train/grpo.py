@@ -4,6 +4,7 @@ import random
 from collections import defaultdict
 from collections.abc import Callable, Sequence
 from functools import partial
+from itertools import batched, chain
 from pathlib import Path
 from typing import Any
 
@@ -14,12 +15,12 @@ from transformers import Trainer, TrainerControl, TrainingArguments
 from trl.trainer import add_fused_lm_head, disable_dropout_in_model
 
 from swemem_plugin.runs.train.drift import Drift, staleness
-from swemem_plugin.runs.train.objective import Rollout, Term, clipped_objective, terms, trained_tokens
+from swemem_plugin.runs.train.objective import Term, TokenRollout, clipped_objective, terms, trained_tokens
 from swemem_plugin.runs.train.scoring import OldPolicy, logprobs, passes
 from swemem_plugin.runs.train.settings import GrpoSettings, GrpoStage
 from swemem_plugin.runs.train.sft import ROW
 from swemem_plugin.runs.train.stage import Stage
-from swemem_plugin.runs.train.tables import Record
+from swemem_plugin.runs.train.tables import TableEntry
 
 _SEGMENT = {**ROW, "old_logprobs": List(Value("float32"))}
 _ROLLOUT = {"advantage": Value("float64"), "segments": List(_SEGMENT)}
@@ -29,10 +30,10 @@ def grpo_stages(settings: GrpoSettings) -> list[Stage]:
     return [Stage("grpo", settings.grpo, _ROLLOUT, "eval_objective", partial(MemoryAwareGRPO, stage=settings.grpo))]
 
 
-def rollout_record(instance: str, source: str, rollout: Rollout) -> Record:
+def rollout_entry(instance: str, source: str, rollout: TokenRollout) -> TableEntry:
     lengths = [len(segment["input_ids"]) for segment in rollout["segments"]]
     trained = sum(trained_tokens(segment["labels"]) for segment in rollout["segments"])
-    return Record("grpo", instance, source, rollout, lengths, trained)
+    return TableEntry("grpo", instance, source, rollout, lengths, trained)
 
 
 class MemoryAwareGRPO(Trainer):
@@ -95,7 +96,7 @@ class MemoryAwareGRPO(Trainer):
         total = torch.zeros((), device=self.args.device)
         count = len(self.eval_dataset)
         with torch.no_grad():
-            for indices in _batched(range(count), self._stage.batch_size):
+            for indices in batched(range(count), self._stage.batch_size, strict=False):
                 for rows in self._passes(self._held_out.rollouts(indices)):
                     total += self._objective(rows) * len(indices) / count
         figures = {"objective": self.accelerator.reduce(total, "sum").item(), **self._drift.take()}
@@ -107,7 +108,7 @@ class MemoryAwareGRPO(Trainer):
     def log(self, logs: dict[str, float], start_time: float | None = None) -> None:
         super().log({**logs, **self._statistics} if "loss" in logs else logs, start_time)
 
-    def _passes(self, batch: Sequence[Rollout]) -> list[list[Term]]:
+    def _passes(self, batch: Sequence[TokenRollout]) -> list[list[Term]]:
         rows = terms(batch, self._stage.average)
         shares = passes([row.segment for row in rows], self.args)
         return [[rows[index] for index in share] for share in shares]
@@ -127,12 +128,8 @@ def _steps(instances: Sequence[str], stage: GrpoStage, seed: int) -> list[Sequen
     for index, instance in enumerate(instances):
         groups[instance].append(index)
     shuffler = random.Random(seed)
-    steps = []
+    steps: list[Sequence[int]] = []
     for _ in range(stage.epochs):
         shuffled = shuffler.sample(list(groups.values()), len(groups))
-        steps += _batched([index for group in shuffled for index in group], stage.batch_size)
+        steps += batched(chain.from_iterable(shuffled), stage.batch_size, strict=False)
     return steps
-
-
-def _batched(indices: Sequence[int], size: int) -> list[Sequence[int]]:
-    return [indices[start : start + size] for start in range(0, len(indices), size)]

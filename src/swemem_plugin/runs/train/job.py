@@ -15,14 +15,14 @@ from transformers.integrations import get_available_reporting_integrations
 
 from swemem_plugin import SwememError
 from swemem_plugin.runs.train.models import load_model, row_limit, tokenizer_of
-from swemem_plugin.runs.train.output import Output
-from swemem_plugin.runs.train.report import Report
+from swemem_plugin.runs.train.output import ModelFolder
+from swemem_plugin.runs.train.report import TrainingReport
 from swemem_plugin.runs.train.settings import TrainSettings
 from swemem_plugin.runs.train.stage import NoFinalCheckpoint, Stage, processes
-from swemem_plugin.runs.train.tables import Record, read_tables, write_tables
+from swemem_plugin.runs.train.tables import TableEntry, read_tables, write_tables
 
-Say = Callable[[str], None]
-Records = Callable[[Any, Say], Iterable[Record]]
+type Say = Callable[[str], None]
+type Entries = Callable[[Any, Say], Iterable[TableEntry]]
 """Takes the tokenizer, and a way to tell the user what was passed over."""
 
 _FREE_TO_CHANGE = {"rows_per_pass", "gradient_checkpointing", "attention", "checkpoint_every", "report_to"}
@@ -30,7 +30,7 @@ _FREE_TO_CHANGE = {"rows_per_pass", "gradient_checkpointing", "attention", "chec
 
 
 @dataclass(frozen=True)
-class Job:
+class TrainingJob:
     model: str
     out: Path
     settings: TrainSettings
@@ -46,10 +46,10 @@ class Job:
         return {"command": self.settings.name, "model": self.model, **self.inputs, **settings}
 
 
-def run(job: Job, stages: Sequence[Stage], records: Records) -> Report | None:
+def run(job: TrainingJob, stages: Sequence[Stage], records: Entries) -> TrainingReport | None:
     """Every process calls this. The main one alone prepares the data, speaks, and returns the report."""
     huggingface_hub.constants.HF_HUB_DISABLE_TELEMETRY = True  # TRL would report each trainer that it builds.
-    output, is_main = Output(job.out), processes().is_main_process
+    output, is_main = ModelFolder(job.out), processes().is_main_process
     for stage in stages:
         stage.check(job.settings, output.work / stage.name)
     if not job.dry_run:
@@ -94,7 +94,7 @@ def _check_machine(settings: TrainSettings) -> None:
         )
 
 
-def _prepare(job: Job, stages: Sequence[Stage], records: Records, output: Output) -> Report:
+def _prepare(job: TrainingJob, stages: Sequence[Stage], records: Entries, output: ModelFolder) -> TrainingReport:
     report = None if job.dry_run else output.earlier_run(job.plan, resume=job.resume)
     report = report or _new_run(job, stages, records, None if job.dry_run else output.work)
     for line in (*report.data_lines(), *report.notes):
@@ -109,10 +109,10 @@ def _prepare(job: Job, stages: Sequence[Stage], records: Records, output: Output
     return report
 
 
-def _new_run(job: Job, stages: Sequence[Stage], records: Records, folder: Path | None) -> Report:
+def _new_run(job: TrainingJob, stages: Sequence[Stage], records: Entries, folder: Path | None) -> TrainingReport:
     settings = job.settings
     found = records(tokenizer_of(job.model, settings), job.say)
-    report = Report(plan=job.plan, row_limit=row_limit(job.model, settings))
+    report = TrainingReport(plan=job.plan, row_limit=row_limit(job.model, settings))
     write_tables(found, {stage.name: stage.columns for stage in stages}, settings, report, folder)
     for stage in stages:
         counted = report.stages[stage.name]
@@ -123,7 +123,7 @@ def _new_run(job: Job, stages: Sequence[Stage], records: Records, folder: Path |
     return report
 
 
-def _train(job: Job, stage: Stage, source: str, report: Report, output: Output) -> None:
+def _train(job: TrainingJob, stage: Stage, source: str, report: TrainingReport, output: ModelFolder) -> None:
     counted, folder, is_main = report.stages[stage.name], output.work / stage.name, processes().is_main_process
 
     def warn(text: str) -> None:

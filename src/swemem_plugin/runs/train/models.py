@@ -17,7 +17,7 @@ _MLP = ("gate_proj", "up_proj", "down_proj")
 
 
 def load_model(source: str, settings: TrainSettings, bf16: bool, checkpoint: str | None = None) -> Any:
-    """Weights that are trained stay in fp32: bf16 would round away updates of a rate like 2e-6."""
+    """The model to train. Trained weights stay in fp32: bf16 would round away updates at a rate like 2e-6."""
     adapter = _adapter(source)
     if adapter and settings.lora not in (None, adapter.r):
         raise SwememError(f"{source} is an adapter of rank {adapter.r}, not {settings.lora}.")
@@ -58,7 +58,7 @@ def row_limit(source: str, settings: TrainSettings) -> int:
 
 
 def _usual_modules(config: Any) -> tuple[str, ...]:
-    """PEFT adapts experts as fused 3D weights, at twice the rank, in a layout that vLLM does not reliably load."""
+    """The modules that an adapter covers. Not experts: vLLM does not reliably load PEFT's layout for them."""
     has_experts = getattr(config.get_text_config(), "num_experts_per_tok", None)
     return _ATTENTION if has_experts else _ATTENTION + _MLP
 
@@ -68,7 +68,7 @@ def _adapter(source: str) -> Any:
 
 
 def _base(source: str) -> str:
-    """A folder is named in full, because an adapter records it and is loaded from anywhere."""
+    """The name of the base weights. A folder's is absolute, because an adapter records it."""
     if adapter := _adapter(source):
         return str(adapter.base_model_name_or_path)
     return str(Path(source).resolve()) if Path(source).is_dir() else source

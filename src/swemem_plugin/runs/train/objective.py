@@ -9,7 +9,9 @@ import torch
 from swemem_plugin.runs.dataset.tokens import IGNORED
 
 
-class Segment(TypedDict):
+class ScoredRow(TypedDict):
+    """One segment's tokens, with the old policy's scores."""
+
     input_ids: list[int]
     labels: list[int]
     """`IGNORED` on all that is not trained: prompts, tool results and masked steps."""
@@ -17,21 +19,21 @@ class Segment(TypedDict):
     """The old policy's, one for each trained token. Empty until they are known."""
 
 
-class Rollout(TypedDict):
+class TokenRollout(TypedDict):
     advantage: float
-    segments: list[Segment]
+    segments: list[ScoredRow]
 
 
 @dataclass(frozen=True)
 class Term:
     """One segment's part of the objective: `weight` times the sum over its trained tokens."""
 
-    segment: Segment
+    segment: ScoredRow
     advantage: float
     weight: float
 
 
-def terms(batch: Sequence[Rollout], average: Literal["rollout", "segment"]) -> list[Term]:
+def terms(batch: Sequence[TokenRollout], average: Literal["rollout", "segment"]) -> list[Term]:
     """Eq. 3: tokens are averaged within a rollout (1/M_i), then rollouts within the batch (1/S).
 
     A fully masked rollout has no term, and still counts in S. Plain GRPO knows nothing of

@@ -16,16 +16,16 @@ from transformers.trainer import TRAINER_STATE_NAME
 
 from swemem_plugin import SwememError
 from swemem_plugin.files import staged
-from swemem_plugin.runs.train.report import Report
+from swemem_plugin.runs.train.report import TrainingReport
 
 
-class Output:
+class ModelFolder:
     def __init__(self, root: Path) -> None:
         self.root = root
         self.work = root / "work"
         self._report = root / "training.json"
 
-    def earlier_run(self, plan: dict[str, Any], *, resume: bool) -> Report | None:
+    def earlier_run(self, plan: dict[str, Any], *, resume: bool) -> TrainingReport | None:
         """The run to go on with, or None for a new one. Anything else in the way is refused."""
         if not self._report.exists():
             # Only a kill while the data was prepared leaves nothing but tables.
@@ -38,15 +38,12 @@ class Output:
         report = self.load()
         if changed := [key for key in plan if plan[key] != report.plan.get(key)]:
             raise SwememError(f"{self.root} was started with another {', '.join(changed)}: see {self._report}.")
-        # TRL makes its KL reference anew. Beside a saved one, transformers 5.17 does not load the trained adapter.
-        for reference in self.work.glob("*/checkpoint-*/ref"):
-            shutil.rmtree(reference)
         return report
 
-    def load(self) -> Report:
-        return Report.model_validate_json(self._report.read_bytes())
+    def load(self) -> TrainingReport:
+        return TrainingReport.model_validate_json(self._report.read_bytes())
 
-    def save(self, report: Report) -> None:
+    def save(self, report: TrainingReport) -> None:
         with staged(self._report, overwrite=True) as scratch:
             scratch.write_text(report.model_dump_json(indent=1), encoding="utf-8")
 
@@ -58,8 +55,8 @@ class Output:
                 steps[json.loads(state.read_bytes())["global_step"]] = str(state.parent)
         return steps[max(steps)] if steps else None
 
-    def publish(self, stage: str, report: Report) -> None:
-        """The config moves last, so the folder does not load as a model until it is whole."""
+    def publish(self, stage: str, report: TrainingReport) -> None:
+        """Moves a stage's model up into the folder. The config moves last, so that only a whole model loads."""
         files = [file for file in (self.root / stage).iterdir() if file.is_file()]
         for file in sorted(files, key=lambda file: file.name in ("config.json", "adapter_config.json")):
             file.replace(self.root / file.name)

@@ -35,7 +35,7 @@ class StageReport(BaseModel):
         return [(entry["step"], entry[self.figure]) for entry in self.history if entry.get(self.figure) is not None]
 
 
-class Report(BaseModel):
+class TrainingReport(BaseModel):
     plan: dict[str, Any]
     """The trainer, model, inputs and settings. A run is resumed only with the same plan."""
     row_limit: int = 0

@@ -89,7 +89,7 @@ class AgentReward:
         return self._agent.start(call)
 
     def _watch(self, errors: Sequence[BaseException | None]) -> None:
-        """An agent that fails would otherwise leave the model untrained, with no word said."""
+        """Warns of failed calls, and stops when all keep failing: the model would go untrained in silence."""
         if (error := next(filter(None, errors), None)) and str(error) not in self._causes:
             self._causes.add(str(error))
             self._warn(f"Some summaries get no reward, because {error}. Their share is logged as agent/failed.")

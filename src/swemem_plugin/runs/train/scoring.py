@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from functools import cached_property
+from itertools import batched
 from pathlib import Path
 
 import torch
@@ -12,9 +13,9 @@ from tqdm.auto import tqdm
 from transformers import Trainer, TrainingArguments
 
 from swemem_plugin.runs.dataset.tokens import IGNORED
-from swemem_plugin.runs.train.objective import Rollout, Segment, trained_tokens
+from swemem_plugin.runs.train.objective import ScoredRow, TokenRollout, trained_tokens
 
-_IDLE = Segment(input_ids=[0, 0], labels=[IGNORED, IGNORED], old_logprobs=[])
+_IDLE = ScoredRow(input_ids=[0, 0], labels=[IGNORED, IGNORED], old_logprobs=[])
 """Scored by a process that has no row left: sharded weights need every process in every pass."""
 
 _ROLLOUTS_AT_ONCE = 64
@@ -23,17 +24,15 @@ _Place = tuple[int, int]
 """A rollout's index in its table, and a segment's in the rollout."""
 
 
-def passes(segments: Sequence[Segment], args: TrainingArguments) -> list[list[int]]:
+def passes(segments: Sequence[ScoredRow], args: TrainingArguments) -> list[tuple[int, ...]]:
     """This process's segments for each pass. Rows of like length run together, so that few wait."""
     order = sorted(range(len(segments)), key=lambda index: -len(segments[index]["input_ids"]))
     width = args.per_device_train_batch_size * args.world_size
-    return [
-        order[start : start + width][args.process_index :: args.world_size] for start in range(0, len(order), width)
-    ]
+    return [share[args.process_index :: args.world_size] for share in batched(order, width, strict=False)]
 
 
-def logprobs(trainer: Trainer, segments: Sequence[Segment]) -> torch.Tensor:
-    """Of the trained tokens, row after row. The fused head never holds a whole row's logits."""
+def logprobs(trainer: Trainer, segments: Sequence[ScoredRow]) -> torch.Tensor:
+    """The log-probs of the trained tokens, row after row. The fused head never holds a row's logits."""
 
     def padded(rows: list[list[int]], padding: int) -> torch.Tensor:
         tensors = [torch.tensor(row, device=trainer.args.device) for row in rows]
@@ -61,8 +60,8 @@ class OldPolicy:
         self._used = used
         self._file = file
 
-    def rollouts(self, indices: Sequence[int]) -> list[Rollout]:
-        rollouts: list[Rollout] = [self._table[index] for index in indices]
+    def rollouts(self, indices: Sequence[int]) -> list[TokenRollout]:
+        rollouts: list[TokenRollout] = [self._table[index] for index in indices]
         scored = self._first_pass
         for index, rollout in zip(indices, rollouts, strict=True):
             for position, segment in enumerate(rollout["segments"]):
@@ -77,11 +76,10 @@ class OldPolicy:
             return kept
         self._trainer.model_wrapped.eval()
         is_main = self._trainer.is_world_process_zero()
-        starts = range(0, len(self._used), _ROLLOUTS_AT_ONCE)
-        mine = []
-        for start in tqdm(starts, "Old policy", disable=not is_main, delay=5):
-            mine += self._score(self._used[start : start + _ROLLOUTS_AT_ONCE])
-        scored = dict(gather_object(mine))
+        shares = tqdm(
+            [*batched(self._used, _ROLLOUTS_AT_ONCE, strict=False)], "Old policy", disable=not is_main, delay=5
+        )
+        scored = dict(gather_object([row for share in shares for row in self._score(share)]))
         if is_main:
             torch.save(scored, self._file)
         return scored

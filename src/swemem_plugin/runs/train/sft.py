@@ -9,7 +9,7 @@ from swemem_plugin.runs.dataset.tokens import TokenRow
 from swemem_plugin.runs.train.objective import trained_tokens
 from swemem_plugin.runs.train.settings import SftSettings, StageSettings
 from swemem_plugin.runs.train.stage import Stage
-from swemem_plugin.runs.train.tables import Record
+from swemem_plugin.runs.train.tables import TableEntry
 
 ROW = {"input_ids": List(Value("int32")), "labels": List(Value("int32"))}
 
@@ -31,9 +31,9 @@ def supervised_stage(name: str, settings: StageSettings, if_empty: str | None = 
     return Stage(name, settings, ROW, "eval_loss", _trainer, SFTConfig, arguments, settings.batch_size, if_empty)
 
 
-def row_record(stage: str, instance: str, source: str, row: TokenRow) -> Record:
+def row_entry(stage: str, instance: str, source: str, row: TokenRow) -> TableEntry:
     columns = {"input_ids": row.input_ids, "labels": row.labels}
-    return Record(stage, instance, source, columns, [len(row.input_ids)], trained_tokens(row.labels))
+    return TableEntry(stage, instance, source, columns, [len(row.input_ids)], trained_tokens(row.labels))
 
 
 def _trainer(warn: Any, **inputs: Any) -> SFTTrainer:

@@ -15,11 +15,6 @@ from swemem_plugin import SwememError
 from swemem_plugin.runs.train.report import StageReport
 from swemem_plugin.runs.train.settings import StageSettings, TrainSettings
 
-# transformers 5.23 renamed it.
-_CHECKPOINTING = (
-    "activation_checkpointing" if hasattr(TrainingArguments, "activation_checkpointing") else "gradient_checkpointing"
-)
-
 
 @dataclass(frozen=True)
 class Stage:
@@ -65,7 +60,7 @@ class Stage:
             "gradient_accumulation_steps": self._passes(settings),
             # Otherwise FSDP keeps whole gradients on every GPU between passes.
             "accelerator_config": {"gradient_accumulation_kwargs": {"sync_each_batch": True}},
-            _CHECKPOINTING: settings.gradient_checkpointing,
+            "activation_checkpointing": settings.gradient_checkpointing,
             "use_cpu": not torch.accelerator.is_available(),
             "bf16": torch.cuda.is_available() and torch.cuda.is_bf16_supported(including_emulation=False),
             "dataloader_pin_memory": False,
@@ -87,14 +82,14 @@ class Stage:
 
 
 class NoFinalCheckpoint(TrainerCallback):
-    """The model itself is saved next, and `Trainer` would take one step too many if resumed from there."""
+    """Skips the last step's checkpoint: the model is saved next, and resuming from it would take a step too many."""
 
     def on_step_end(self, args: Any, state: Any, control: Any, **_: Any) -> None:
         control.should_save &= state.global_step < state.max_steps
 
 
 def rows_at_once(settings: TrainSettings) -> int:
-    """In one pass of all the processes."""
+    """How many rows one pass of all the processes takes."""
     return settings.rows_per_pass * processes().num_processes
 
 

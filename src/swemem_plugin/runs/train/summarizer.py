@@ -15,7 +15,7 @@ from swemem_plugin.runs.train.reward import AgentReward, agent_task
 from swemem_plugin.runs.train.settings import ComemSettings
 from swemem_plugin.runs.train.sft import supervised_stage
 from swemem_plugin.runs.train.stage import Stage, rows_at_once
-from swemem_plugin.runs.train.tables import Record
+from swemem_plugin.runs.train.tables import TableEntry
 
 _EXAMPLE = {"prompt": List({"role": Value("string"), "content": Value("string")}), "agent_task": Value("string")}
 _NO_TEACHER = "There is no warm start, as no run holds a summary: see swemem synthesize --mode background."
@@ -49,12 +49,12 @@ def summarizer_stages(settings: ComemSettings) -> list[Stage]:
     return [supervised_stage("warm_start", settings.warm_start, _NO_TEACHER), rewarded]
 
 
-def example_record(example: Example, tokenizer: Any, summary_tokens: int) -> Record:
-    """Its row is counted with the longest summary that may be sampled."""
+def example_entry(example: Example, tokenizer: Any, summary_tokens: int) -> TableEntry:
+    """An example for the GRPO stage's table. Its row is counted with the longest summary that may be sampled."""
     prompt = [{"role": message["role"], "content": encodable(message["content"])} for message in example.prompt]
     length = len(tokenizer.apply_chat_template(prompt, add_generation_prompt=True, return_dict=False)) + summary_tokens
     columns = {"prompt": prompt, "agent_task": agent_task(example)}
-    return Record("grpo", example.instance_id, example.name, columns, [length], 0)
+    return TableEntry("grpo", example.instance_id, example.name, columns, [length], 0)
 
 
 def _trainer(settings: ComemSettings, warn: Callable[[str], None], **inputs: Any) -> GRPOTrainer:
@@ -63,5 +63,5 @@ def _trainer(settings: ComemSettings, warn: Callable[[str], None], **inputs: Any
 
 
 def _is_not_a_failed_call(record: logging.LogRecord) -> bool:
-    """TRL would print the whole history for each. They are counted under agent/failed."""
+    """A log filter: TRL would print the whole history for each failed call, and agent/failed counts them."""
     return not str(record.msg).startswith("All reward functions returned")

@@ -10,7 +10,7 @@ from datasets import Dataset, Features, Value
 from datasets.arrow_writer import ArrowWriter
 
 from swemem_plugin.runs.dataset.source import draw, is_validation
-from swemem_plugin.runs.train.report import Report, StageReport
+from swemem_plugin.runs.train.report import StageReport, TrainingReport
 from swemem_plugin.runs.train.settings import TrainSettings
 
 ENOUGH_INSTANCES = 10
@@ -19,8 +19,8 @@ _RECORDS_AT_ONCE = 16
 
 
 @dataclass(frozen=True)
-class Record:
-    """What is trained whole or not at all: a row for SFT, a rollout for GRPO."""
+class TableEntry:
+    """One line of a stage's table, trained whole or not at all: a row for SFT, a rollout for GRPO."""
 
     stage: str
     instance: str
@@ -31,10 +31,10 @@ class Record:
 
 
 def write_tables(
-    records: Iterable[Record],
+    records: Iterable[TableEntry],
     columns: Mapping[str, Mapping[str, Any]],
     settings: TrainSettings,
-    report: Report,
+    report: TrainingReport,
     folder: Path | None,
 ) -> None:
     """Count each stage's records into `report`, and write them unless `folder` is None. No row is ever cut."""
