@@ -42,6 +42,6 @@ def show(
     elif one_prompt:
         choice = choose_request(run, step=step, call=call)
         typer.echo((run_text.prompt_json if as_json else run_text.prompt_text)(run, choice.request))
-        typer.echo(run_text.verdict(run, choice), err=True)
+        typer.echo(run_text.describe_request(run, choice), err=True)
     else:
         run_text.print_overview(Timeline(run), Console(highlight=False))

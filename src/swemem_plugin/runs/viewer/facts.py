@@ -5,7 +5,6 @@ from typing import NamedTuple
 
 from swemem_plugin.memory.core.events import Budget, Incident, Spend
 from swemem_plugin.memory.core.narration import describe
-from swemem_plugin.runs.dataset.origin import is_elided
 from swemem_plugin.runs.run import Run
 from swemem_plugin.runs.viewer.timeline import Timeline
 
@@ -13,6 +12,8 @@ HARNESS_NAMES = {"sweagent": "SWE-agent", "mini": "mini-swe-agent"}
 
 
 class Fact(NamedTuple):
+    """One line of a run's overview."""
+
     name: str
     value: str
     remark: str = ""
@@ -33,49 +34,45 @@ def caveat(run: Run) -> str | None:
     """Why the prompts shown may not be the ones that the model saw."""
     if run.retrofitted:
         return "The compressions were added after the run: the model chose its actions without seeing these prompts."
-    if run.journal:
-        return None
-    if is_elided(run):
-        return (
-            "This run was made without the plugin, and a history processor hid old outputs. The prompts and sizes "
-            f"here are the whole history; SWE-agent counted {run.usage.prompt_tokens or 0:,} prompt tokens in all."
-        )
-    return (
-        "This run was made without the plugin, so no hash vouches for its prompts or tools. Each prompt is taken to "
-        "be the whole history so far."
-    )
+    if run.lost_prompts:
+        return f"These prompts are the whole history. The model saw less, because of {run.lost_prompts}."
+    rule = "rebuilt by the harness's own rule" if run.harness_edits else "taken to be the whole history so far"
+    return None if run.journal else f"This run was made without the plugin, so no hash vouches for its prompts, {rule}."
 
 
 def figures(timeline: Timeline) -> list[Fact]:
     run, budget = timeline.run, timeline.view.budget
-    points = [point for point in timeline.points if point.outcome != "refused"]
+    points = [point for point in timeline.calls if point.outcome != "refused"]
     largest = max((point.tokens for point in points), default=0)
     sent = sum(point.tokens for point in points)
     full = sum(timeline.full_history(point) for point in points if point.outcome != "compress")
     facts = [
-        Fact("Steps", f"{timeline.view.latest_step:,}", f"{len(timeline.points):,} model calls"),
+        Fact("Steps", f"{timeline.view.latest_step:,}", f"{len(timeline.calls):,} model calls"),
         Fact("Largest prompt", f"{largest:,}", f"budget {budget:,}" if budget else "no budget"),
-        Fact("Prompt tokens", f"{sent:,}", _against_full_history(sent, full) if budget and full else ""),
+        Fact("Prompt tokens", f"{sent:,}", _against_full_history(sent, full) if run.events and full else ""),
     ]
-    if run.journal:
+    if run.journal or timeline.compressions:
         triggers = Counter(compression.event.trigger for compression in timeline.compressions)
         by_trigger = ", ".join(f"{trigger}: {count}" for trigger, count in triggers.most_common())
         facts.append(Fact("Compressions", f"{triggers.total():,}", by_trigger))
+    if spends := [event for event in run.events if isinstance(event, Spend)]:
+        tokens = sum((one.usage.prompt_tokens or 0) + (one.usage.completion_tokens or 0) for one in spends)
+        facts.append(Fact("Memory's tokens", f"{tokens:,}", f"{len(spends):,} more model calls"))
     if run.cost:
-        spent = sum(event.cost for event in timeline.events if isinstance(event, Spend))
+        spent = sum(spend.cost for spend in spends)
         facts.append(Fact("Cost", dollars(run.cost), f"{dollars(spent)} of it for memory" if spent else ""))
     return facts
 
 
 def _against_full_history(sent: int, full: int) -> str:
-    """Our tools, guidance and tags can outweigh a short history many times, which a share would make look alarming."""
+    """A saving as a share, and an excess in tokens: our tools and guidance can outweigh a short history many times."""
     return f"{sent / full:.0%} of the full history" if sent <= full else f"{sent - full:,} more than without the plugin"
 
 
 def notes(timeline: Timeline) -> list[tuple[int, str]]:
     """What went wrong or changed on the way, each with the number of the call that followed, or else the last."""
     noted = ((call, event) for call, event in timeline.edits if isinstance(event, Budget | Incident))
-    return [(min(call, len(timeline.points)), str(describe(event))) for call, event in noted]
+    return [(min(call, len(timeline.calls)), str(describe(event))) for call, event in noted]
 
 
 def dollars(amount: float) -> str:

@@ -18,7 +18,7 @@ _ENVIRONMENT.policies["json.dumps_kwargs"] = {"separators": (",", ":")}
 
 
 def write_page(name: str, values: dict[str, Any], path: Path, *, overwrite: bool, scripts: Sequence[str] = ()) -> None:
-    """The page's content security policy lets only `scripts` run, and nothing load."""
+    """Render template `name` to `path`. Its content security policy lets only `scripts` run, and nothing load."""
     script = "\n".join(_LOADER.get_source(_ENVIRONMENT, file)[0] for file in scripts)
     script_hash = base64.b64encode(hashlib.sha256(script.encode()).digest()).decode()
     page = _ENVIRONMENT.get_template(f"{name}.html").render(values, script=script, script_hash=script_hash)

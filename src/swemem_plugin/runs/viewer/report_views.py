@@ -34,7 +34,7 @@ def print_report(report: Report, console: Console) -> None:
 
 
 def _widths(table: Table, room: int) -> Iterator[int]:
-    """Each column gets its longest word first. rich would shrink them evenly, and break arms' names."""
+    """Column widths that fit each column's longest word first. rich would break arms' names."""
     columns = [
         [header, *(line for cell in cells for line in _drawn(cell).plain.splitlines())]
         for header, *cells in zip(table.headers, *table.rows, strict=True)

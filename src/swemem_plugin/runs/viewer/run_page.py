@@ -11,20 +11,20 @@ from swemem_plugin.runs.run import Run
 from swemem_plugin.runs.viewer.facts import caveat, figures, identity, notes
 from swemem_plugin.runs.viewer.pages import write_page
 from swemem_plugin.runs.viewer.parts import Part, headline, parts_of
-from swemem_plugin.runs.viewer.timeline import Sent, Timeline
+from swemem_plugin.runs.viewer.timeline import SentMessage, Timeline
 from swemem_plugin.terminal import printable
 
 
 def write_run_page(run: Run, path: Path, *, overwrite: bool = False) -> None:
     timeline = Timeline(run)
-    library = _Library(timeline)
+    pool = _MessagePool(timeline)
     data = {
-        "calls": list(_calls(timeline, library)),
-        "steps": dict(_steps(timeline, library)),
+        "calls": list(_calls(timeline, pool)),
+        "steps": dict(_steps(timeline, pool)),
         "compressions": list(_compressions(timeline)),
         "tools": run.tools,
-        "messages": list(library.messages),
-        "texts": list(map(printable, library.texts)),
+        "messages": list(pool.messages),
+        "texts": list(map(printable, pool.texts)),
     }
     values = {
         "run": run,
@@ -37,8 +37,8 @@ def write_run_page(run: Run, path: Path, *, overwrite: bool = False) -> None:
     write_page("run", values, path, overwrite=overwrite, scripts=("dom.js", "chart.js", "views.js", "run.js"))
 
 
-class _Library:
-    """Numbers each distinct message and text."""
+class _MessagePool:
+    """Gives each distinct message and text a number, so that the page holds it once."""
 
     def __init__(self, timeline: Timeline) -> None:
         self._timeline = timeline
@@ -49,7 +49,7 @@ class _Library:
         message = self._timeline.run.history[index]
         return self.number(message, step, parts_of(message), self._timeline.sizes[index])
 
-    def sent(self, sent: Sent) -> int:
+    def sent(self, sent: SentMessage) -> int:
         return self.number(sent.message, sent.turn.step, _with_additions_apart(sent), sent.size)
 
     def number(self, message: Message, step: int, parts: Iterable[Part], size: int = 0) -> int:
@@ -58,8 +58,8 @@ class _Library:
         return self.messages.setdefault((message["role"], step, tokens, pieces), len(self.messages))
 
 
-def _with_additions_apart(sent: Sent) -> list[Part]:
-    """The message's text, cut where each of our additions begins. An output is then one text, whatever it hosts."""
+def _with_additions_apart(sent: SentMessage) -> list[Part]:
+    """The message's text, cut where each of our additions begins. An output is then one text in every prompt."""
     parts, additions = list(parts_of(sent.message)), list(_additions(sent))
     end = max((place for place, part in enumerate(parts, 1) if part.kind == "text"), default=0)
     own = parts[:end]
@@ -69,7 +69,7 @@ def _with_additions_apart(sent: Sent) -> list[Part]:
     return [*own, *additions, *parts[end:]]
 
 
-def _additions(sent: Sent) -> Iterator[Part]:
+def _additions(sent: SentMessage) -> Iterator[Part]:
     if sent.turn.tag:
         yield Part("tag" if sent.turn.step else "guidance", sent.turn.tag)
     for item in sent.hosted:
@@ -79,8 +79,8 @@ def _additions(sent: Sent) -> Iterator[Part]:
             yield Part("note", item.text, "remaining work") if item.remaining_work else Part("status", item.text)
 
 
-def _calls(timeline: Timeline, library: _Library) -> Iterator[dict[str, Any]]:
-    for point in timeline.points:
+def _calls(timeline: Timeline, pool: _MessagePool) -> Iterator[dict[str, Any]]:
+    for point in timeline.calls:
         call = point.call
         yield {
             "step": point.step,
@@ -93,13 +93,13 @@ def _calls(timeline: Timeline, library: _Library) -> Iterator[dict[str, Any]]:
             "budget": point.budget,
             "hash": call.hash,
             "kept": point.kept,
-            "added": [library.sent(sent) for sent in point.added],
-            "requery": [library.number(message, point.step, parts_of(message)) for message in call.requery],
-            "reply": library.recorded(call.at, point.step) if point.reply else None,
+            "added": [pool.sent(sent) for sent in point.added],
+            "requery": [pool.number(message, point.step, parts_of(message)) for message in call.requery],
+            "reply": pool.recorded(call.at, point.step) if point.reply else None,
         }
 
 
-def _steps(timeline: Timeline, library: _Library) -> Iterator[tuple[int, dict[str, Any]]]:
+def _steps(timeline: Timeline, pool: _MessagePool) -> Iterator[tuple[int, dict[str, Any]]]:
     """Each step as the harness recorded it."""
     view = timeline.view
     clips = {e.index: call for call, e in reversed(timeline.edits) if isinstance(e, Rewrite) and e.reason == "clip"}
@@ -107,7 +107,7 @@ def _steps(timeline: Timeline, library: _Library) -> Iterator[tuple[int, dict[st
         recorded = {
             "headline": printable(headline(view.original(step)[0])),
             "clippedFrom": min((clips[index] for index in view.steps[step] if index in clips), default=None),
-            "messages": [library.recorded(index, step) for index in view.steps[step]],
+            "messages": [pool.recorded(index, step) for index in view.steps[step]],
         }
         yield step, recorded
 

@@ -11,7 +11,7 @@ from swemem_plugin.memory.core.journal import Request
 from swemem_plugin.runs.run import Run
 from swemem_plugin.runs.viewer.facts import caveat, figures, identity, notes
 from swemem_plugin.runs.viewer.parts import parts_of
-from swemem_plugin.runs.viewer.selection import Choice
+from swemem_plugin.runs.viewer.selection import ChosenRequest
 from swemem_plugin.runs.viewer.timeline import Timeline
 from swemem_plugin.terminal import printable
 
@@ -40,12 +40,13 @@ def _compression_table(timeline: Timeline) -> Table:
             str(compression.after_step),
             f"{event.first}-{event.last}",
             ", ".join(filter(None, [event.trigger, compression.timing])),
-            *(f"{tokens:,}" for tokens in (event.span_tokens, event.summary_tokens, event.left_after)),
+            *(f"{tokens:,}" for tokens in (event.span_tokens, event.summary_tokens)),
+            f"{event.left_after:,}" if timeline.run.journal else "",
         )
     return table
 
 
-def verdict(run: Run, choice: Choice) -> str:
+def describe_request(run: Run, choice: ChosenRequest) -> str:
     """Which request this is, and how far it can be trusted."""
     request = choice.request
     lines = [f"Step {request.step}, call {choice.number}: {len(request.messages)} messages."]

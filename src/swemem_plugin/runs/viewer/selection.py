@@ -11,7 +11,9 @@ from swemem_plugin.runs.run import Run
 
 
 @dataclass(frozen=True)
-class Choice:
+class ChosenRequest:
+    """The request that --step or --call names."""
+
     number: int
     """The request's place among the run's model calls, from 1."""
     request: Request
@@ -36,7 +38,7 @@ def choose_attempt(attempts: list[Run], number: int | None) -> Run:
     return attempts[number]
 
 
-def choose_request(run: Run, *, step: int | None = None, call: int | None = None) -> Choice:
+def choose_request(run: Run, *, step: int | None = None, call: int | None = None) -> ChosenRequest:
     """A step may take several calls. Its own is the last, whose reply the history kept."""
     chosen, steps = None, []
     for number, request in enumerate(run.requests(), 1):
@@ -49,4 +51,4 @@ def choose_request(run: Run, *, step: int | None = None, call: int | None = None
         unit, wanted, last = ("step", step, steps[-1]) if call is None else ("call", call, len(steps))
         raise SwememError(f"There is no prompt for {unit} {wanted}: this run has {unit}s 1 to {last}.")
     number, request = chosen
-    return Choice(number, request, [n for n, at in enumerate(steps, 1) if at == request.step and n != number])
+    return ChosenRequest(number, request, [n for n, at in enumerate(steps, 1) if at == request.step and n != number])
