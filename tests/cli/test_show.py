@@ -66,7 +66,7 @@ def test_the_full_history_is_what_the_stock_harness_sends_malformed_replies_and_
 def test_a_run_under_a_history_processor_says_what_was_really_sent(harness, tmp_path):
     outcome = play(harness, tmp_path, TURNS[:3], False, agent={"history_processors": [{"type": "closed_window"}]})
     text = " ".join(swemem("show", tmp_path).stdout.split())
-    assert f"SWE-agent counted {outcome.run.usage.prompt_tokens:,} prompt tokens" in text
+    assert f"The harness counted {outcome.run.usage.prompt_tokens:,} prompt tokens" in text
 
 
 def test_a_refused_call_is_kept_apart_from_its_step(tmp_path):

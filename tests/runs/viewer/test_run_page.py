@@ -11,7 +11,9 @@ from swemem_plugin.memory.settings import Settings
 from swemem_plugin.runs.readers import read_file
 from swemem_plugin.runs.replay.playback import replayed
 from swemem_plugin.runs.viewer.run_page import write_run_page
-from tests.support.harnesses import play
+from tests.runs.formats.test_shortening import STEPS, asks_for_summary, managed, small_window  # noqa: F401
+from tests.support.bench import swemem
+from tests.support.harnesses import harnesses, play
 from tests.support.models import as_reply, bash, compress, emit, filler
 from tests.support.saved_arms import save_run
 
@@ -199,6 +201,26 @@ def test_a_run_without_the_plugin_opens(tmp_path, visit, steps):
     assert_shows(page, [run.history[: 1 + 2 * step] for step in range(steps)])
     assert "made without the plugin" in page.locator("main").inner_text()
     assert not page.locator("#chart .budget, .pill.good").count()
+
+
+@pytest.mark.parametrize("manager", ["compact", "truncate"])
+def test_minis_own_compressions_are_shown(tmp_path, visit, manager):
+    outcome = managed("mini", tmp_path, STEPS, context_class=manager)
+    page = visit(written(outcome.run, tmp_path))
+    [count] = {value for key, value in outcome.saved["info"]["context"].items() if key != "start"}
+    assert page.locator("#chart .mark").count() == count > 1
+    assert row_names(page, "#replaced")[:2] == ["Step 1", "Step 2"]
+    assert_shows(page, [one.messages for one in outcome.provider.received if not asks_for_summary(one)])
+    overview = " ".join(swemem("show", outcome.path).stdout.split())
+    assert f"Compressions {count} ({manager}: {count})" in overview
+    assert ("Memory's tokens" in overview) == (manager == "compact")
+
+
+@harnesses("sweagent")
+def test_outputs_that_sweagent_masked_are_shown_masked(harness, tmp_path, visit):
+    processors = [{"type": "last_n_observations", "n": 2}]
+    outcome = play(harness, tmp_path, STEPS[:6], False, agent={"history_processors": processors})
+    assert_shows(visit(written(outcome.run, tmp_path)), [request.messages for request in outcome.provider.received])
 
 
 @pytest.mark.parametrize("mode", [None, "digest"])

@@ -21,7 +21,7 @@ class Fact(NamedTuple):
 
 def identity(run: Run) -> list[Fact]:
     facts = {
-        "Harness": HARNESS_NAMES[run.harness],
+        "Harness": HARNESS_NAMES.get(run.harness, run.harness),
         "Model": run.model,
         "Memory": run.journal.settings.get("mode") if run.journal else "none",
         "Attempt": None if run.attempt is None else f"{run.attempt}{' (submitted)' if run.chosen else ''}",
@@ -35,9 +35,12 @@ def caveat(run: Run) -> str | None:
     if run.retrofitted:
         return "The compressions were added after the run: the model chose its actions without seeing these prompts."
     if run.lost_prompts:
-        return f"These prompts are the whole history. The model saw less, because of {run.lost_prompts}."
+        total = f" The harness counted {tokens:,} prompt tokens in all." if (tokens := run.usage.prompt_tokens) else ""
+        return f"These prompts are the whole history. The model saw less, because of {run.lost_prompts}.{total}"
     rule = "rebuilt by the harness's own rule" if run.harness_edits else "taken to be the whole history so far"
-    return None if run.journal else f"This run was made without the plugin, so no hash vouches for its prompts, {rule}."
+    return (
+        None if run.journal else f"This run was made without the plugin, so its prompts have no hash. They are {rule}."
+    )
 
 
 def figures(timeline: Timeline) -> list[Fact]:

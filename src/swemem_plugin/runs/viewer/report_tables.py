@@ -67,7 +67,7 @@ def title(report: Report) -> tuple[str, str]:
 
 
 def _agent(arm: ArmReport) -> str:
-    return ", ".join(filter(None, [HARNESS_NAMES[arm.harness], arm.model]))
+    return ", ".join(filter(None, [HARNESS_NAMES.get(arm.harness, arm.harness), arm.model]))
 
 
 def _rates(arms: list[ArmReport]) -> Table:
