@@ -92,11 +92,10 @@ def _pairings(pairings: list[Pairing]) -> Table:
     rows = [
         [
             Cell(pairing.arm, f"against {pairing.baseline}"),
-            Cell(f"{pairing.shared:,}", _evaluated(pairing)),
+            Cell(f"{pairing.shared:,}", f"{pairing.evaluated:,} evaluated" * (pairing.evaluated < pairing.shared)),
             _estimate(pairing.difference, lambda share: f"{share * 100:+.1f}"),
             _verdict(pairing),
-            _ratio(pairing.cost_ratio),
-            _ratio(pairing.prompt_token_ratio),
+            *(Cell(UNKNOWN if r is None else f"{r:.2f}x") for r in (pairing.cost_ratio, pairing.prompt_token_ratio)),
         ]
         for pairing in pairings
     ]
@@ -106,10 +105,6 @@ def _pairings(pairings: list[Pairing]) -> Table:
     caption += f", and p is corrected for {len(estimates)} comparisons." if len(estimates) > 1 else "."
     headers = ["Arm", "Shared", "Points gained, 95% interval", "Paired test", "Cost", "Prompt tokens"]
     return Table("Head to head", caption, headers, rows, (-reach, reach))
-
-
-def _evaluated(pairing: Pairing) -> str:
-    return f"{pairing.evaluated:,} evaluated" if pairing.evaluated < pairing.shared else ""
 
 
 def _estimate(estimate: Estimate | None, spell: Callable[[float], str]) -> Cell:
@@ -129,10 +124,6 @@ def _verdict(pairing: Pairing) -> Cell:
         return Cell("no clear difference", remark)
     better = pairing.difference.value > 0
     return Cell("resolves more", remark, "good") if better else Cell("resolves less", remark, "bad")
-
-
-def _ratio(ratio: float | None) -> Cell:
-    return Cell(UNKNOWN if ratio is None else f"{ratio:.2f}x")
 
 
 def _tokens(count: float) -> str:

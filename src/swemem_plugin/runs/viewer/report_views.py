@@ -4,7 +4,6 @@ import json
 from collections.abc import Iterator
 from dataclasses import is_dataclass
 from pathlib import Path
-from typing import Any
 
 import rich.box
 import rich.table
@@ -53,11 +52,7 @@ def _drawn(cell: Cell) -> Text:
 
 
 def report_json(report: Report) -> str:
-    return json.dumps(report, indent=2, default=_plain)
-
-
-def _plain(value: Any) -> Any:
-    return vars(value) if is_dataclass(value) else str(value)
+    return json.dumps(report, indent=2, default=lambda value: vars(value) if is_dataclass(value) else str(value))
 
 
 def write_report_page(report: Report, path: Path, *, overwrite: bool = False) -> None:

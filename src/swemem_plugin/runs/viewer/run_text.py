@@ -1,7 +1,6 @@
 """A run in the terminal: its overview, and one prompt in full."""
 
 import json
-from collections.abc import Iterator
 
 from rich.console import Console
 from rich.table import Table
@@ -65,13 +64,8 @@ def prompt_json(run: Run, request: Request) -> str:
 
 
 def prompt_text(run: Run, request: Request) -> str:
-    return printable("\n".join(_prompt_lines(run, request)))
-
-
-def _prompt_lines(run: Run, request: Request) -> Iterator[str]:
-    if run.tools:
-        yield "===== tools ====="
-        yield from (json.dumps(tool, ensure_ascii=False) for tool in run.tools)
+    lines = ["===== tools =====", *(json.dumps(tool, ensure_ascii=False) for tool in run.tools)] if run.tools else []
     for message in request.messages:
-        yield f"===== {message['role']} ====="
-        yield from (f"({part.label}) {part.text}" if part.label else part.text for part in parts_of(message))
+        lines.append(f"===== {message['role']} =====")
+        lines += (f"({part.label}) {part.text}" if part.label else part.text for part in parts_of(message))
+    return printable("\n".join(lines))
