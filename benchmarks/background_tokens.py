@@ -20,7 +20,7 @@ from swemem_plugin.memory.session import Session
 from swemem_plugin.memory.settings import Settings
 from swemem_plugin.runs.readers import find_trajectories, read_runs
 from swemem_plugin.runs.replay.baselines import full_history
-from swemem_plugin.runs.replay.playback import play, profile_of
+from swemem_plugin.runs.replay.playback import profile_of, prompts_of
 from swemem_plugin.runs.replay.scores import Score, Scorer, as_measured
 from tests.support.models import filler
 from tests.support.second_model import reach
@@ -35,17 +35,12 @@ SCHEDULES = {
 }
 
 
-def cost(score):
-    return 0.1 * score.cached_tokens + 1.25 * score.fresh_tokens
-
-
 def measure(runs, settings):
     score, counts = Score(), Counter()
     with Provider(lambda request: {"content": f"Findings:\n{filler(1_500)}"}) as second:
         for run, scorer in runs:
             session = Session(Settings.parse(settings | {"summarizer": reach(second)}), profile_of(run))
-            prompts = [prompt for prompt, _ in play(run, session)]
-            score += scorer.score(prompts, session.tools)
+            score += scorer.score(prompts_of(run, session))
             counts.update(event.trigger for event in session.journal.events if isinstance(event, Compress))
             counts.update(calls=len(second.received), sent=sum(request.tokens for request in second.received))
             second.received.clear()
@@ -65,7 +60,7 @@ if __name__ == "__main__":
         papers = papers or counts["sent"]
         print(
             f"| {name} | {counts['calls']:,} | {counts['sent']:,} | {counts['sent'] / papers:.3f} "
-            f"| {counts['background']:,} | {counts['forced']} | {cost(score) / cost(full):.2f} | {score.runs_over} "
+            f"| {counts['background']:,} | {counts['forced']} | {score.cost / full.cost:.2f} | {score.runs_over} "
             f"| {score.blind_steps / score.steps:.2%} |",
             flush=True,
         )

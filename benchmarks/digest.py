@@ -23,9 +23,9 @@ from swemem_plugin.memory.session import Session
 from swemem_plugin.memory.settings import Settings
 from swemem_plugin.memory.settings.digest import DigestSettings
 from swemem_plugin.runs.readers import find_trajectories, read_runs
-from swemem_plugin.runs.replay.playback import play, profile_of
+from swemem_plugin.runs.replay.baselines import BASELINES, COMPACT, FULL
+from swemem_plugin.runs.replay.playback import profile_of, prompts_of
 from swemem_plugin.runs.replay.scores import Score, Scorer, as_measured
-from swemem_plugin.runs.replay.study import BASELINES, FULL, Prices
 
 LONG = Path(sys.argv[1]) / "long"
 PLOT = Path(__file__).parents[1] / "docs" / "images" / "digest.svg"
@@ -71,11 +71,11 @@ def score(source, policy, budget):
     total = Score()
     for run, scorer in scorers(source, budget):
         if policy in BASELINES:
-            total += scorer.score(BASELINES[policy](run))
+            total += scorer.score(BASELINES[policy](run, budget))
         else:
             settings = Settings(mode="digest", budget=budget, digest=policy)
             session = Session(settings, profile_of(run), policy=TimedDigest(fold_seconds[policy, budget]))
-            total += scorer.score((prompt for prompt, _ in play(run, session)), session.tools)
+            total += scorer.score(prompts_of(run, session))
     return total
 
 
@@ -85,7 +85,7 @@ def measures(policies, budget=BUDGET):
     full = sum((score(source, FULL, BUDGET) for source in policies), Score())
     return {
         "tokens": ours.tokens / full.tokens,
-        "cost": Prices().of_prompts(ours) / Prices().of_prompts(full),
+        "cost": ours.cost / full.cost,
         "over": ours.runs_over,
         "blind": ours.blind_steps / ours.steps,
     }
@@ -149,7 +149,7 @@ def draw(by_budget, baselines):
 
 
 if __name__ == "__main__":
-    baselines = {name: everywhere(name) for name in BASELINES}
+    baselines = {name: everywhere(name) for name in BASELINES if name != COMPACT}
     print_table("Policy", baselines | {"digest": everywhere(DEFAULT)})
     print_table("Source", {f"{source}, {len(runs)} runs": measures({source: DEFAULT}) for source, runs in RUNS.items()})
     print_speed_and_memory()

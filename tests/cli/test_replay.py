@@ -57,14 +57,6 @@ def test_a_named_model_s_prices_give_dollars(runs):
     assert prompts < full["dollars"] < prompts * 1.05
 
 
-def test_server_costs_give_a_speed_up_and_a_break_even_length(runs):
-    costs = "--prefill-cost", "1e-6", "--decode-cost", "1e-6"
-    found = results(runs, *costs)
-    assert found["policies"][0]["modelled_speed_up"] == 1 < found["policies"][-1]["modelled_speed_up"]
-    assert 0 < found["break_even"]["summary_tokens"] < found["break_even"]["full_prompt_tokens"]
-    assert "breaks even" in replay(runs, *costs).stdout
-
-
 @pytest.mark.parametrize("mode", ["background", "monitor"])
 def test_a_second_model_is_named_in_a_harness_config(runs, mode):
     with Provider(second_model) as provider:
@@ -92,7 +84,7 @@ def test_a_failing_second_model_does_not_pass_for_a_result(runs):
         (["--mode", "monitor"], "--summarizer"),
         (["--summarizer", "openai/small"], "no second model"),
         (["--model", "no/such-model"], "no prices"),
-        (["--prefill-cost", "1"], "--decode-cost"),
+        (["--mode", "digets"], "mode: "),
         (["--set", "digest.shar=1"], "digest.shar: unknown key"),
     ],
 )

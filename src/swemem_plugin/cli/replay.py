@@ -1,6 +1,4 @@
 import json
-import math
-from enum import StrEnum, auto
 from pathlib import Path
 from typing import Annotated
 
@@ -9,17 +7,10 @@ import typer
 from swemem_plugin import SwememError
 
 
-class Mode(StrEnum):
-    digest = auto()
-    background = auto()
-    monitor = auto()
-    tool = auto()
-
-
 def replay(
     paths: Annotated[list[Path], typer.Argument(metavar="PATH", help="Trajectory files, or folders of them.")],
     budget: Annotated[int | None, typer.Option(metavar="TOKENS", help="By default 32768.")] = None,
-    mode: Annotated[Mode | None, typer.Option(help="By default digest, which needs no model.")] = None,
+    mode: Annotated[str | None, typer.Option(help="A mode, or a Policy's import path. By default digest.")] = None,
     model: Annotated[
         str | None, typer.Option(metavar="NAME", help="Use this model's prices. It is not called.")
     ] = None,
@@ -28,12 +19,6 @@ def replay(
     ] = None,
     api_base: Annotated[str | None, typer.Option(metavar="URL", help="Its server, if it is your own.")] = None,
     cost_limit: Annotated[float, typer.Option(metavar="DOLLARS", min=0, help="For the second model.")] = 10.0,
-    prefill_cost: Annotated[
-        float | None, typer.Option(metavar="SECONDS", help="Your server's time for one uncached prompt token.")
-    ] = None,
-    decode_cost: Annotated[
-        float | None, typer.Option(metavar="SECONDS", help="Its time for one output token, per token of context.")
-    ] = None,
     config: Annotated[
         list[Path] | None, typer.Option(metavar="FILE", help="A harness config, whose swemem section is used.")
     ] = None,
@@ -47,31 +32,24 @@ def replay(
     from rich.progress import track
 
     from swemem_plugin.memory.policies.safety_net import ContextExhausted
+    from swemem_plugin.memory.providers.prices import Prices
     from swemem_plugin.memory.settings import Settings, layers
     from swemem_plugin.runs.readers import find_trajectories, read_runs
     from swemem_plugin.runs.replay import table
-    from swemem_plugin.runs.replay.study import FULL, Prices, ServerCosts, Study
+    from swemem_plugin.runs.replay.study import FULL, Study
     from swemem_plugin.terminal import printable
 
-    flags = {
-        "mode": mode and mode.value,
-        "budget": budget,
-        "summarizer.model": summarizer,
-        "summarizer.api_base": api_base,
-    }
+    flags = {"mode": mode, "budget": budget, "summarizer.model": summarizer, "summarizer.api_base": api_base}
     files = [layers.swemem_section(layers.read_yaml(file)) for file in config or ()]
     settings = layers.load(Settings, [{"mode": "digest"}, *files], layers.given(flags, assignments))
     has_second_model = settings.mode in ("background", "monitor")
     if has_second_model and not settings.summarizer.model:
         raise SwememError(f"{settings.mode} mode needs a second model: name it with --summarizer.")
-    if summarizer and not has_second_model:
+    if summarizer and settings.mode in ("tool", "digest"):
         raise SwememError(f"{settings.mode} mode has no second model: pass --mode background or --mode monitor.")
-    server = None
-    if prefill_cost is not None or decode_cost is not None:
-        if not (prefill_cost and decode_cost and 0 < prefill_cost < math.inf and 0 < decode_cost < math.inf):
-            raise SwememError("Give both --prefill-cost and --decode-cost, as positive numbers.")
-        server = ServerCosts(prefill_cost, decode_cost)
-    prices = Prices.of(model) if model else Prices()
+    prices = Prices.of(model)
+    if model and not prices.model:
+        raise SwememError(f"litellm has no prices for {model!r}. Give the name as litellm lists it.")
 
     errors = Console(stderr=True, markup=False, highlight=False, emoji=False, soft_wrap=True)
     skipped: list[str] = []
@@ -80,7 +58,7 @@ def replay(
         skipped.append(str(cause))
         errors.print(f"Skipped {printable(str(cause))}")
 
-    study = Study(settings)
+    study = Study(settings, prices)
     found = track(find_trajectories(paths), "Replaying", console=errors, transient=True, disable=not errors.is_terminal)
     for run in read_runs(found, skip):
         if study.second_model["dollars"] > cost_limit:
@@ -96,7 +74,7 @@ def replay(
     if has_second_model and study.first_incident and not study.second_model["calls"]:
         raise SwememError(f"The second model never answered. The first failure: {study.first_incident}")
 
-    results = study.results(prices, server) | {"skipped": skipped}
+    results = study.results() | {"skipped": skipped}
     if as_json:
         print(json.dumps(results, indent=2))
         return

@@ -1,14 +1,10 @@
 from dataclasses import replace
 
-import pytest
-
-from swemem_plugin.memory.core.messages import full_text
 from swemem_plugin.memory.providers.tokens import count_message
 from swemem_plugin.memory.settings import Settings
 from swemem_plugin.runs.replay.baselines import full_history, last_n_observations
 from swemem_plugin.runs.replay.playback import replayed
 from swemem_plugin.runs.replay.scores import Scorer, as_measured
-from swemem_plugin.runs.replay.study import ServerCosts
 from tests.support.harnesses import harnesses, play
 from tests.support.models import bash, compress, emit
 from tests.support.recordings import noise, run_of, step
@@ -38,17 +34,6 @@ def test_demonstrations_and_reasoning_are_not_measured():
     assert "reasoning_content" not in measured.history[2]
 
 
-@pytest.mark.parametrize(("n", "polling"), [(3, 1), (2, 4)])
-def test_the_baseline_is_sweagent_s_own_rule(n, polling):
-    processors = pytest.importorskip("sweagent.agent.history_processors")
-    run = run_of(noise(12, 30))
-    kinds = {"system": "system_prompt", "assistant": "action"}
-    entries = [message | {"message_type": kinds.get(message["role"], "observation")} for message in run.history]
-    rule = processors.LastNObservations(n=n, polling=polling)
-    for at, prompt in zip(run.replies, last_n_observations(run, n, polling), strict=True):
-        assert list(map(full_text, prompt)) == list(map(full_text, rule(entries[:at])))
-
-
 @harnesses("mini")
 def test_a_replay_sends_what_the_live_run_sent(harness, tmp_path):
     settings = {"mode": "digest", "budget": 8_000}
@@ -63,8 +48,3 @@ def test_an_agent_s_own_compress_calls_are_left_out_of_a_replay(tmp_path):
     again = replayed(live, Settings(mode="digest"))
     assert len(again.replies) == len(live.replies) - 1
     assert [tool["function"]["name"] for tool in again.tools] == ["bash", "recall"]
-
-
-def test_at_the_break_even_length_the_two_sides_of_the_inequality_meet():
-    short = ServerCosts(prefill=1e-4, decode=2e-8).break_even(cycle_steps=4, reply_tokens=300, full_length=50_000)
-    assert 4 * 300 * 2e-8 * (50_000 - short) == pytest.approx(1e-4 * short)

@@ -7,6 +7,7 @@ from typing import Any, Self
 from swemem_plugin.memory.providers.models import model_info
 
 _TIER_KEY = re.compile(r"input_cost_per_token_above_(\d+)k_tokens")
+_DAY = 86_400.0
 
 
 @dataclass(frozen=True)
@@ -28,7 +29,7 @@ class Prices:
     tiers: tuple[Rates, ...] = (Rates(cached=0.1, fresh=1.25, output=5.0),)
     model: str | None = None
     cache_seconds: float = 300.0
-    """How long an unused cache entry lives. Five minutes is Anthropic's default, and the least that OpenAI gives."""
+    """How long an unused cache entry may live. After a longer pause, the whole prompt is billed afresh."""
 
     @classmethod
     def of(cls, model: str | None) -> Self:
@@ -41,20 +42,27 @@ class Prices:
             tiers = [_rates(info, 0), *(_rates(info, k * 1_000, f"_above_{k}k_tokens") for k in sorted(starts))]
         else:
             tiers = []
-        return cls(tuple(tiers), model) if tiers else cls()
+        if not (model and tiers):
+            return cls()
+        # Claude's entries last five minutes. OpenAI keeps them for up to a day, and DeepSeek for longer.
+        return cls(tuple(tiers), model, cls.cache_seconds if "claude" in model.lower() else _DAY)
 
     def at(self, prompt_tokens: int) -> Rates:
+        """The rates for a prompt of this length. They apply to all of its tokens."""
         return next((tier for tier in reversed(self.tiers) if prompt_tokens > tier.above), self.tiers[0])
 
     def cost(self, *, cached: int, fresh: int, output: int = 0) -> float:
-        """Of one request."""
+        """The price of one request."""
         rates = self.at(cached + fresh)
         return cached * rates.cached + fresh * rates.fresh + output * rates.output
 
 
+USUAL_PRICES = Prices()
+
+
 def _rates(row: dict[str, Any], above: int, suffix: str = "") -> Rates:
     def price(name: str, otherwise: float) -> float:
-        return row.get(name + suffix) or row.get(name) or otherwise
+        return next((row[key] for key in (name + suffix, name) if row.get(key) is not None), otherwise)
 
     plain = price("input_cost_per_token", 0.0)
     cached = price("cache_read_input_token_cost", price("input_cost_per_token_cache_hit", plain))

@@ -1,29 +1,41 @@
 """Driving a `Session` over a recorded run, as a harness would."""
 
-from collections.abc import Iterator
-from dataclasses import replace
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
 
 from swemem_plugin.memory.core.events import Compress
-from swemem_plugin.memory.core.messages import Message
+from swemem_plugin.memory.core.messages import Message, Tool
 from swemem_plugin.memory.core.text_calls import PARAMETERS
 from swemem_plugin.memory.policies.base import AgentProfile, Policy
 from swemem_plugin.memory.session import Session
 from swemem_plugin.memory.settings import Settings
-from swemem_plugin.runs.run import Run
+from swemem_plugin.runs.run import Cut, Run
+
+
+@dataclass(frozen=True)
+class Prompt:
+    """What one request sends."""
+
+    messages: list[Message]
+    tools: Sequence[Tool] = ()
+    summary_tokens: int = 0
+    """If set, the request is for a summary of this length, and is not a step of the run."""
 
 
 def without_memory(run: Run) -> Run:
-    """The run less its journal, our tools and its accepted `compress` calls, which were never steps."""
-    if not run.journal:
+    """The run less its journal, our tools, and what was never a step: `compress` calls and mini's summaries."""
+    if not run.events:
         return run
-    turns = {event.turn for event in run.journal.events if isinstance(event, Compress)}
-    history = [message for at, message in enumerate(run.history) if at not in turns and at - 1 not in turns]
+    turns = {event.turn for event in run.events if isinstance(event, Compress) and event.turn is not None}
+    dropped = turns | {turn + 1 for turn in turns}
+    dropped |= {event.kept_from for event in run.events if isinstance(event, Cut) and event.trigger == "compact"}
+    history = [message for at, message in enumerate(run.history) if at not in dropped]
     tools = [tool for tool in run.tools if tool.get("function", tool).get("name") not in PARAMETERS]
-    return replace(run, history=history, tools=tools, journal=None, reply_usage={})
+    return replace(run, history=history, tools=tools, journal=None, harness_edits=[], reply_usage={})
 
 
 def profile_of(run: Run) -> AgentProfile:
-    """It has no endpoint, since none is ever taken from a trajectory: settings must name any second model."""
+    """The recorded agent. No endpoint is ever taken from a trajectory, so settings must name any second model."""
     return AgentProfile(tools=without_memory(run).tools, as_text=run.as_text)
 
 
@@ -42,6 +54,11 @@ def play(run: Run, session: Session) -> Iterator[tuple[list[Message], Message]]:
         session.observe(run.history[seen:])
     finally:
         session.close()
+
+
+def prompts_of(run: Run, session: Session) -> Iterator[Prompt]:
+    """Each step's prompt, with the tools that the session offered at that moment."""
+    return (Prompt(messages, list(session.tools)) for messages, _ in play(run, session))
 
 
 def replayed(run: Run, settings: Settings, *, profile: AgentProfile | None = None, policy: Policy | None = None) -> Run:

@@ -12,7 +12,6 @@ _COLUMNS: dict[str, tuple[str, Callable[[Any], str]]] = {
     "dollars": ("Dollars", "{:,.2f}".format),
     "runs_over": ("Over", "{:,}".format),
     "blind_share": ("Blind steps", "{:.2%}".format),
-    "modelled_speed_up": ("Speed-up", "{:.2f}".format),
 }
 
 
@@ -27,7 +26,7 @@ def table(results: dict[str, Any]) -> Table:
     for title, _ in columns.values():
         shown.add_column(title, justify="right")
     for row in rows:
-        cells = [formatted(row[key]) for key, (_, formatted) in columns.items()]
+        cells = ["-" if row[key] is None else formatted(row[key]) for key, (_, formatted) in columns.items()]
         shown.add_row(row["policy"], *cells, style="bold" if row is rows[-1] else None)
     return shown
 
@@ -37,6 +36,7 @@ def notes(results: dict[str, Any]) -> Iterator[str]:
     if model := results["priced_as"]:
         yield f"Prices are {model}'s, with prompt caching. Dollars include the replies."
     yield "Over: runs with a prompt above the budget. Blind: steps whose command uses text no longer in the prompt."
+    yield f"mini's window is the budget, and its summaries are assumed to take {results['assumed_summary_tokens']:,}."
     if compressions := results["compressions"]:
         yield f"Compressions: {', '.join(f'{count:,} {trigger}' for trigger, count in compressions.items())}."
     if raised := results["raised_budgets"]:
@@ -52,12 +52,6 @@ def notes(results: dict[str, Any]) -> Iterator[str]:
         )
     if results["incidents"]:
         yield f"Incidents: {results['incidents']:,}. The first: {results['first_incident']}"
-    if even := results["break_even"]:
-        yield (
-            f"The speed-up is modelled. With a compression every {even['cycle_steps']:.1f} steps, it breaks even at a "
-            f"prompt of {even['prompt_tokens']:,.0f} tokens, which leaves {even['summary_tokens']:,.0f} for the "
-            f"summary. The summaries here averaged {even['actual_summary_tokens']:,.0f}."
-        )
     if results["skipped"]:
         yield f"Skipped: {len(results['skipped']):,}, named above."
     yield "A replay cannot show a resolve rate: a live model would act differently."
