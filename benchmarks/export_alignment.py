@@ -11,8 +11,9 @@ from collections import defaultdict
 from itertools import pairwise
 from pathlib import Path
 
+from swemem_plugin.memory.actions import command_of, readable_text, split_action
 from swemem_plugin.memory.core.messages import text_of
-from swemem_plugin.memory.policies.evidence import command_of, names_in, readable_text, split_action
+from swemem_plugin.memory.policies.evidence import names_in
 from swemem_plugin.runs.dataset.quality import Rules, is_misaligned
 from swemem_plugin.runs.readers import find_trajectories, read_runs
 

@@ -16,10 +16,9 @@ from difflib import SequenceMatcher
 from functools import cache
 from pathlib import Path
 
+from swemem_plugin.memory.actions import command_of, reply_actions, script_actions
 from swemem_plugin.memory.core.messages import calls_of
-from swemem_plugin.memory.policies.evidence import command_of
 from swemem_plugin.runs.readers import find_trajectories, read_runs
-from swemem_plugin.runs.train.actions import reply_actions, script_actions
 from swemem_plugin.runs.train.similarity import similarity
 
 LOOK_AHEAD = 15

@@ -2,7 +2,8 @@ import json
 
 import pytest
 
-from swemem_plugin.memory.policies.evidence import Sources, evidence_in, missing_from, split_action
+from swemem_plugin.memory.actions import split_action
+from swemem_plugin.memory.policies.evidence import Sources, evidence_in, missing_from
 from tests.support.recordings import messages_of, step
 
 

@@ -2,8 +2,8 @@ import pytest
 from hypothesis import example, given
 from hypothesis import strategies as st
 
-from swemem_plugin.runs.train.actions import reply_actions, script_actions
-from swemem_plugin.runs.train.shell import Command, pipelines
+from swemem_plugin.memory.actions import reply_actions, script_actions
+from swemem_plugin.memory.actions.shell import Command, pipelines
 from swemem_plugin.runs.train.similarity import OTHER_TOOL, SAME_TOOL, similarity
 from tests.support.models import Act, as_reply, bash
 

@@ -4,7 +4,7 @@ The harnesses' text parsers cut an action at a code fence or at `</parameter>`, 
 """
 
 import re
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
 from typing import Any
 
 from swemem_plugin.memory.core.messages import ToolCall
@@ -41,7 +41,7 @@ def parse_call(reply: str, names: Collection[str]) -> ToolCall | None:
             # After a command's first words, it is that command's text.
             if name in names and all(at >= mark.start() for at in opened.values()):
                 body, closed, _ = reply[mark.end() :].rpartition("</function>")
-                return ToolCall(name, _arguments(body, PARAMETERS[name]) if closed else None)
+                return ToolCall(name, xml_arguments(body, PARAMETERS[name]) if closed else None)
         elif mark["closing"] or (mark["fence"] and "block" in opened):
             opened.pop("block" if mark["fence"] else "action", None)
         elif mark["fence"] or mark["tag"]:
@@ -50,12 +50,12 @@ def parse_call(reply: str, names: Collection[str]) -> ToolCall | None:
     return None
 
 
-def _arguments(body: str, names: tuple[str, ...]) -> dict[str, str] | None:
-    """A value runs to the next parameter of this tool, so it may hold any other markup."""
+def xml_arguments(body: str, names: Sequence[str]) -> dict[str, str] | None:
+    """A call's arguments, or None if malformed. A value runs to the next of `names`, so it may hold other markup."""
     body = body.strip()
     if not body:
         return {}
-    if not body.endswith("</parameter>"):
+    if not names or not body.endswith("</parameter>"):
         return None
     starts: dict[str, re.Match[str]] = {}
     for match in re.finditer(rf"(?:\A|</parameter>\s*)<parameter=({'|'.join(names)})>", body):

@@ -3,9 +3,9 @@
 import math
 from typing import Any
 
+from swemem_plugin.memory.actions import readable_text
 from swemem_plugin.memory.core.messages import Tool
 from swemem_plugin.memory.core.view import View
-from swemem_plugin.memory.policies.evidence import readable_text
 from swemem_plugin.memory.policies.tool import Refused, whole_number
 from swemem_plugin.memory.providers.tokens import count_text
 

@@ -2,10 +2,11 @@
 
 from collections.abc import Iterator
 
+from swemem_plugin.memory.actions import readable_text
 from swemem_plugin.memory.core.events import Compress
 from swemem_plugin.memory.core.view import Turn, View
 from swemem_plugin.memory.policies.base import Context
-from swemem_plugin.memory.policies.evidence import Sources, missing_from, readable_text
+from swemem_plugin.memory.policies.evidence import Sources, missing_from
 from swemem_plugin.memory.policies.transcript import Recap
 from swemem_plugin.memory.providers.models import model_info
 from swemem_plugin.memory.providers.tokens import count_text

@@ -3,9 +3,9 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
+from swemem_plugin.memory.actions import command_of, readable_text, split_action
 from swemem_plugin.memory.core import markers
 from swemem_plugin.memory.core.messages import Message, is_from_the_user, text_of
-from swemem_plugin.memory.policies.evidence import command_of, readable_text, split_action
 from swemem_plugin.memory.providers.tokens import clip_text, count_text
 
 _LONGEST_TEXT = 8_192

@@ -5,13 +5,13 @@ from dataclasses import dataclass, replace
 
 from pydantic import Field
 
+from swemem_plugin.memory.actions import command_of
 from swemem_plugin.memory.core import markers
 from swemem_plugin.memory.core.events import Compress, Event
 from swemem_plugin.memory.core.journal import Request
 from swemem_plugin.memory.core.messages import Message, Tool, with_texts_mapped
 from swemem_plugin.memory.policies.background import saved_assignment, summary_cap, written_summary
 from swemem_plugin.memory.policies.base import Context
-from swemem_plugin.memory.policies.evidence import command_of
 from swemem_plugin.memory.policies.spans import first_foldable
 from swemem_plugin.memory.providers.tokens import count_message
 from swemem_plugin.memory.settings import Settings

@@ -9,10 +9,11 @@ from typing import Self
 
 from pydantic import Field, model_validator
 
+from swemem_plugin.memory.actions import command_of, readable_text
 from swemem_plugin.memory.core.events import Compress
 from swemem_plugin.memory.core.messages import Message, calls_of, full_text, text_of
 from swemem_plugin.memory.core.text_calls import parse_call
-from swemem_plugin.memory.policies.evidence import Sources, command_of, missing_from, names_in, readable_text
+from swemem_plugin.memory.policies.evidence import Sources, missing_from, names_in
 from swemem_plugin.memory.settings.base import Strict
 from swemem_plugin.runs.dataset.decisions import Decision
 from swemem_plugin.runs.dataset.origin import mode_of

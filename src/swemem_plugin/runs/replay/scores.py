@@ -3,9 +3,10 @@
 from collections.abc import Iterable
 from dataclasses import astuple, dataclass, replace
 
+from swemem_plugin.memory.actions import readable_text
 from swemem_plugin.memory.core.messages import Message
 from swemem_plugin.memory.core.prefix import shared_length
-from swemem_plugin.memory.policies.evidence import Sources, readable_text
+from swemem_plugin.memory.policies.evidence import Sources
 from swemem_plugin.memory.providers.prices import USUAL_PRICES, Prices
 from swemem_plugin.memory.providers.tokens import count_message, count_tools
 from swemem_plugin.runs.replay.playback import Prompt, without_memory

@@ -7,12 +7,12 @@ from statistics import fmean
 from typing import Any
 
 from swemem_plugin import SwememError
+from swemem_plugin.memory.actions import reply_actions
 from swemem_plugin.memory.core.messages import Message
 from swemem_plugin.memory.policies.summaries import fault_of
 from swemem_plugin.memory.providers.summarizer import Answer, Summarizer, SummarizerError
 from swemem_plugin.memory.settings.second_model import SummarizerSettings
 from swemem_plugin.runs.dataset.comem import Example, with_summary
-from swemem_plugin.runs.train.actions import reply_actions
 from swemem_plugin.runs.train.similarity import similarity
 
 UNUSABLE = 1.0

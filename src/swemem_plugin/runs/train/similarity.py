@@ -8,7 +8,8 @@ from itertools import pairwise
 from statistics import fmean
 from typing import Any
 
-from swemem_plugin.runs.train.actions import Action
+from swemem_plugin.memory.actions import Action
+from swemem_plugin.memory.actions.programs import SET_UP
 
 SAME_TOOL = 0.4
 """Earned for choosing the same tool; the arguments earn the rest."""
@@ -24,20 +25,30 @@ _MOST_MATCHED = 32
 
 def similarity(actions: Sequence[Action], reference: Sequence[Action]) -> float:
     """From 0 to 1, and 0 when either side has no action. Missing and extra actions both cost."""
-    return _matched(actions, reference, _action_similarity)
+    return _matched(_telling(actions), _telling(reference), _action_similarity)
+
+
+def _telling(actions: Sequence[Action]) -> Sequence[Action]:
+    """Submitting outweighs all else. Changing directory and the like count only when nothing else is done."""
+    submits = [action for action in actions if action.kind == "submit"]
+    return submits or [action for action in actions if action.kind not in (*SET_UP, "echo")] or actions
+
+
+def _full_paths(action: Action) -> list[str]:
+    return [posixpath.join(action.directory, path) for path in action.paths]
 
 
 def _action_similarity(one: Action, other: Action) -> float:
     parts: list[tuple[float, Callable[[Any, Any], float], Any, Any]] = [
-        (4, _text_similarity, one.text, other.text),
-        (3, _paths_similarity, one.paths, other.paths),
+        (4, _text_similarity, one.old + one.text, other.old + other.text),
+        (3, _paths_similarity, _full_paths(one), _full_paths(other)),
         (3, _words_similarity, one.words, other.words),
         (2, _lines_similarity, one.lines, other.lines),
         (1, _overlap, one.options, other.options),
     ]
     scores = [(compare(a, b), weight) for weight, compare, a, b in parts if a or b]
     arguments = fmean(*zip(*scores, strict=True))
-    if one.tool == other.tool:
+    if one.kind == other.kind:
         return SAME_TOOL + (1 - SAME_TOOL) * arguments
     return OTHER_TOOL * arguments
 

@@ -4,8 +4,8 @@ import json
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
+from swemem_plugin.memory.actions import command_of
 from swemem_plugin.memory.core.messages import THINKING_TYPES, Message, parse_arguments, text_of
-from swemem_plugin.memory.policies.evidence import command_of
 
 HEADLINE_LENGTH = 160
 

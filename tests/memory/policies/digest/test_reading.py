@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from swemem_plugin.memory.policies.digest.actions import thought_and_actions
+from swemem_plugin.memory.actions import read_reply
 from swemem_plugin.memory.policies.digest.conclusions import conclusion_in
 from swemem_plugin.memory.policies.digest.log import describe
 from swemem_plugin.memory.policies.digest.steps import StepReader
@@ -26,7 +26,7 @@ def shown(command, result):
 
 @pytest.mark.parametrize("style", ["tools", "text", "xml", "thought_action"])
 def test_every_action_format_gives_the_same_command(style):
-    thought, [action] = thought_and_actions(as_reply(bash("cd /repo && cat > a.py <<EOF\nx = 1\nEOF"), style))
+    thought, [action] = read_reply(as_reply(bash("cd /repo && cat > a.py <<EOF\nx = 1\nEOF"), style))
     assert (thought.strip(), action.head, action.body) == ("Next.", "cat > a.py <<EOF", ("x = 1", "EOF"))
 
 

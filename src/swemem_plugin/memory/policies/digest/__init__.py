@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 
+from swemem_plugin.memory.actions import readable_text
 from swemem_plugin.memory.core.events import Event, Trigger
 from swemem_plugin.memory.core.messages import is_from_the_user, text_of
 from swemem_plugin.memory.core.view import Summary, render
@@ -11,7 +12,6 @@ from swemem_plugin.memory.policies.base import Context
 from swemem_plugin.memory.policies.clipping import clip_turns
 from swemem_plugin.memory.policies.digest.steps import StepReader
 from swemem_plugin.memory.policies.digest.writer import write_digest
-from swemem_plugin.memory.policies.evidence import readable_text
 from swemem_plugin.memory.policies.spans import first_foldable
 from swemem_plugin.memory.policies.swap import cache_prices
 from swemem_plugin.memory.providers.meter import MARGIN

@@ -112,7 +112,7 @@ def latest_failure(steps: Sequence[Step], edited: set[str], tokens: int) -> str:
     for step, exchange in newest_first(steps):
         action, output = exchange.action, exchange.output
         if output.lines and not (action.is_reading or action.is_listing):
-            stands = output.verdicts or len(run_since) < (1 if action.is_editing else 2)
+            stands = output.verdicts or len(run_since) < (1 if "edit" in action.kinds else 2)
             if output.failure is not None and action.head not in run_since and stands:
                 heading = f"## Latest failure, step {step.number}{edit}"
                 return "\n".join([heading, command_line(exchange), *_excerpt(output, output.failure, tokens)])

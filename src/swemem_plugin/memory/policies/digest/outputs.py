@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from swemem_plugin.memory.policies.digest.actions import FILE_NAME, Action
+from swemem_plugin.memory.actions import FILE_NAME, Invocation
 
 LONGEST_LINE = 240
 _LONGEST_OUTPUT = 100_000
@@ -79,7 +79,7 @@ class Output:
     """The places of a test runner's lines on what failed."""
 
 
-def read_output(text: str, action: Action) -> Output:
+def read_output(text: str, action: Invocation) -> Output:
     text = _bounded(text)
     code = _EXIT_CODE.search(text[:40]) or (None if action.is_reading else _EXIT_CODE.search(text[-80:]))
     exit_code = int(code[1] or code[2]) if code else None
@@ -131,7 +131,7 @@ def _plain_lines(text: str) -> list[str]:
     return kept if any(kept) else []
 
 
-def _attributed(texts: list[str], action: Action, path: str | None, first_line: int | None) -> Iterator[Line]:
+def _attributed(texts: list[str], action: Invocation, path: str | None, first_line: int | None) -> Iterator[Line]:
     numbers = [_NUMBERED.match(text) for text in texts]
     is_numbered = first_line is None and sum(map(bool, numbers)) * 2 >= len(texts)
     under_header = False

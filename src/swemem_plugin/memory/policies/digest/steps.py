@@ -5,12 +5,13 @@ from collections import deque
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
+from swemem_plugin.memory.actions import FILE_NAME, Invocation, read_reply, readable_text
+from swemem_plugin.memory.actions.action import patched_files
 from swemem_plugin.memory.core.messages import Message, is_from_the_user
-from swemem_plugin.memory.policies.digest.actions import MOST_BODY_LINES, Action, thought_and_actions
 from swemem_plugin.memory.policies.digest.conclusions import Conclusion, conclusion_in
 from swemem_plugin.memory.policies.digest.outputs import LONGEST_LINE, Line, Output, read_output, shortened
 from swemem_plugin.memory.policies.digest.passages import Kind, Passage, cut
-from swemem_plugin.memory.policies.evidence import evidence_in, names_in, readable_text
+from swemem_plugin.memory.policies.evidence import evidence_in, names_in
 
 KEPT_STEPS = 500
 """Of older steps, only the files they changed are remembered."""
@@ -24,7 +25,10 @@ _CODE_SPAN = re.compile(r"`[^`\n]{1,200}`|\b\w{1,80}(?=\(| (?:method|function|cl
 _RUN_SCRIPT = re.compile(
     r"\b(?:python[\d.]*|node|ruby|(?:ba)?sh|git apply|patch(?: -p\d)? <) ?(?:\S{0,200}/)?([\w.-]+)"
 )
+_WRITES_A_FILE = re.compile(r"""open\([^\n]{1,200},\s*['"][wa]|write_text\(|writeFileSync\(|File\.write\(""")
+_FILE_LITERAL = re.compile(rf"""(?:\w\(|(?:path|file|name)\w{{0,40}} ?= ?)['"]({FILE_NAME.pattern})['"]""", re.I)
 _LONGEST_TEXT = 20_000
+_MOST_BODY_LINES = 400
 
 
 @dataclass(frozen=True)
@@ -33,7 +37,7 @@ class Exchange:
 
     place: int
     """Among the step's lines, just before its passages."""
-    action: Action
+    action: Invocation
     output: Output
     kind: Kind
     changed: tuple[str, ...]
@@ -84,14 +88,14 @@ class StepReader:
 
     def read(self, messages: Sequence[Message]) -> None:
         number, (reply, *others) = self.next_step, messages
-        thought, actions = thought_and_actions(reply)
+        thought, actions = read_reply(reply)
         results = [readable_text(message) for message in others if not is_from_the_user(message)]
 
         exchanges: list[Exchange] = []
         passages: list[Passage] = []
         typed: set[str] = set()
         place = 0
-        for action, result in zip([*actions, *[Action("")] * len(results)], results, strict=False):
+        for action, result in zip([*actions, *[Invocation()] * len(results)], results, strict=False):
             exchanges.append(exchange := self._exchange(place, action, result))
             written = _trimmed(action.diff or action.body)
             passages += cut(list(map(Line, written)), number, exchange.place, "written", place + 1)
@@ -119,34 +123,37 @@ class StepReader:
         )
         self.steps.append(step)
 
-    def _exchange(self, place: int, action: Action, result: str) -> Exchange:
+    def _exchange(self, place: int, action: Invocation, result: str) -> Exchange:
         output = read_output(result, action)
         shown = {path: self._usual(path) for path in dict.fromkeys(line.path for line in output.lines) if path}
         if any(path != usual for path, usual in shown.items()):
             lines = (line._replace(path=shown[line.path]) if line.path else line for line in output.lines)
             output = replace(output, lines=tuple(lines))
 
-        if action.script_writes and action.writes:
-            self._scripts[action.writes[0].rpartition("/")[2]] = self.next_step, action.script_writes
+        script_step, scripted = self._script_run_by(action)
+        written = action.writes or (tuple(shown) if "edit" in action.kinds else ())
         # Tests that fail in the same command ran after the script.
         has_run = output.verdicts or (output.failure is None and not output.exit_code)
-        script_step, scripted = self._script_run_by(action) if has_run else (None, ())
-        written = action.writes or (tuple(shown) if action.is_editing else ())
+        if not has_run:
+            script_step, scripted, written = None, (), () if "patch" in action.kinds else written
         if any(_REFUSED.match(line.text) for line in output.lines[:5] if not line.path):
             written = scripted = ()
         changed = tuple(dict.fromkeys(map(self._usual, (*written, *scripted))))
         for path in changed:
-            if action.creates and path not in self._seen and path not in self.changes:
+            if action.kinds & {"write", "cp", "rm"} and path not in self._seen and path not in self.changes:
                 self.created.add(path)
             self.changes.setdefault(path, []).append(self.next_step)
             if action.head.startswith("rm ") and path in self.created:
                 del self.changes[path]
         return Exchange(place, action, output, _kind(action, output), changed, script_step)
 
-    def _script_run_by(self, action: Action) -> tuple[int | None, tuple[str, ...]]:
+    def _script_run_by(self, action: Invocation) -> tuple[int | None, tuple[str, ...]]:
         """A command may be a script or a patch itself, or write one and run it on its last line."""
-        if action.script_writes and not action.writes:
-            return self.next_step, action.script_writes
+        text = "\n".join(action.body)
+        if files := (*patched_files(text), *(_FILE_LITERAL.findall(text) if _WRITES_A_FILE.search(text) else ())):
+            if not action.writes:
+                return self.next_step, files
+            self._scripts[action.writes[0].rpartition("/")[2]] = self.next_step, files
         for script in _RUN_SCRIPT.findall("\n".join([action.head[:2_000], *action.body[-2:]])):
             if script in self._scripts:
                 return self._scripts[script]
@@ -166,10 +173,10 @@ class StepReader:
 
 
 def _trimmed(lines: Sequence[str]) -> list[str]:
-    return [shortened(text.rstrip(), LONGEST_LINE) for text in lines[:MOST_BODY_LINES]]
+    return [shortened(text.rstrip(), LONGEST_LINE) for text in lines[:_MOST_BODY_LINES]]
 
 
-def _kind(action: Action, output: Output) -> Kind:
+def _kind(action: Invocation, output: Output) -> Kind:
     lines = output.lines
     paths = sum(" " not in line.text and ("/" in line.text or "." in line.text) for line in lines)
     if output.failure is not None:

@@ -7,17 +7,19 @@ and cannot tell a quoted `|` from a pipe.
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from itertools import islice
 
+_MOST_TOKENS = 5_000
 _TOKEN = re.compile(
     r"""
       (?P<blank>[^\S\n]+ | \\\n | \#[^\n]* | \d?>&[\d-])
     | (?P<operator>&& | \|\| | <<< | <<-? | [\d&]?>>? | [<|;&()\n])
-    | (?P<word>(?: '[^']*'? | "(?:\\.|[^"\\])*+"? | \\.? | [^\s<>|;&()'"\\]+ )++)
+    | (?P<word>(?: '[^']*'? | "(?:\\.|[^"\\])*+"? | \\.? | (?<=\$)\([^()\n]*+\) | [^\s<>|;&()'"\\]+ )++)
     """,
     re.VERBOSE | re.DOTALL,
 )
 _QUOTED = re.compile(r"""'([^']*)'?|"((?:\\.|[^"\\])*+)"?|\\(.)""", re.DOTALL)
-_ESCAPED_IN_QUOTES = re.compile(r"""\\(["\\$`])""")
+_ESCAPED_IN_QUOTES = re.compile(r"""\\(?:\n|(["\\$`]))""")
 
 
 @dataclass
@@ -33,7 +35,7 @@ def pipelines(script: str) -> list[list[Command]]:
     """Every pipeline of `script`, in order. Any text is accepted."""
     found = [[Command()]]
     redirection = ""
-    for kind, text in _tokens(script):
+    for kind, text in islice(_tokens(script), _MOST_TOKENS):
         command = found[-1][-1]
         if kind == "document":
             command.document = text
