@@ -48,6 +48,11 @@ class Action:
     arguments: Mapping[str, Any] = field(default_factory=dict)
     """A tool's arguments, less its path and its text."""
 
+    @property
+    def source(self) -> str:
+        """The pipeline as typed, less any here-document."""
+        return " | ".join(command.source.strip() for command in self.pipeline)
+
 
 def patched_files(patch: str) -> tuple[str, ...]:
     """The files named by a unified diff, or by a patch in Codex's format."""

@@ -29,6 +29,8 @@ class Command:
     words: list[str] = field(default_factory=list)
     outputs: list[str] = field(default_factory=list)
     document: str = ""
+    source: str = field(default="", compare=False)
+    """As typed, less the here-document."""
 
 
 def pipelines(script: str) -> list[list[Command]]:
@@ -39,12 +41,17 @@ def pipelines(script: str) -> list[list[Command]]:
         command = found[-1][-1]
         if kind == "document":
             command.document = text
-        elif kind == "word":
+        elif kind != "operator" or text.endswith(("<", ">")):
+            command.source += text
+        if kind == "word":
+            text = _unquote(text)
             if not redirection or redirection.startswith("<"):
                 command.words.append(text)
             elif text != "/dev/null" and not redirection.startswith("2"):
                 command.outputs.append(text)
             redirection = ""
+        elif kind != "operator":
+            continue
         elif text.endswith(("<", ">")):
             redirection = text
         elif text == "|":
@@ -56,7 +63,7 @@ def pipelines(script: str) -> list[list[Command]]:
 
 
 def _tokens(script: str) -> Iterator[tuple[str, str]]:
-    """Words, operators, and each here-document at the place of its `<<`."""
+    """Words, operators, blanks, and each here-document at the place of its `<<`."""
     position = 0
     documents_end = 0
     opens_document = False
@@ -66,15 +73,14 @@ def _tokens(script: str) -> Iterator[tuple[str, str]]:
             start = documents_end or script.find("\n", position) + 1 or len(script)
             document, documents_end = _document(script, start, _unquote(token["word"]))
             opens_document = False
-            yield "document", document
-        elif token["word"]:
-            yield "word", _unquote(token["word"])
-        elif token["operator"] in ("<<", "<<-"):
+            yield from [("document", document), ("blank", token[0])]
+        elif token[0] in ("<<", "<<-"):
             opens_document = True
-        elif token["operator"]:
-            if token["operator"] == "\n":
+            yield "blank", token[0]
+        elif not token[0].startswith("#"):
+            if token[0] == "\n":
                 position, documents_end = max(position, documents_end), 0
-            yield "operator", token["operator"]
+            yield str(token.lastgroup), token[0]
 
 
 def _document(script: str, start: int, delimiter: str) -> tuple[str, int]:

@@ -3,7 +3,6 @@
 import re
 from collections import defaultdict
 from collections.abc import Container, Iterable, Sequence
-from functools import lru_cache
 from math import fsum
 
 from swemem_plugin.memory.policies.digest.passages import Passage
@@ -25,24 +24,20 @@ _DAMPING = 0.7
 """Twice the sightings, or half the age, is less than twice the chance."""
 
 _IMPORT = re.compile(r"(?:from \S+ )?import |use |#include ")
-_WORD = re.compile(r"[A-Z]?[a-z]{4,}")
 
 
 class Focus:
     def __init__(self, task: str, steps: Sequence[Step], coined: Container[str]) -> None:
         self._now = steps[-1].number + 1
         self._coined = coined
-        self._typed, self._named, self._visited, self._words, self._files = (_Tally() for _ in range(5))
+        self._typed, self._named, self._visited, self._files = (_Tally() for _ in range(4))
         self._named.add(identifiers_in(task), 0.5)
-        self._words.add(set(map(str.lower, _WORD.findall(task))), 0.5)
         for step in steps[-_REMEMBERED_STEPS:]:
             weight = 0.5 ** ((self._now - step.number) / HALF_LIFE)
-            heads = (exchange.action.head[:200] for exchange in step.exchanges)
             self._typed.add(step.typed, weight)
             self._named.add(step.said, weight)
             self._named.add(step.typed, weight / 4)
             self._visited.add(step.visited, weight)
-            self._words.add({word for text in (*heads, *step.said) for word in _words_in(text)}, weight)
             self._files.add(step.files, weight)
 
     def on_definition(self, path: str | None, scope: str) -> float:
@@ -63,8 +58,8 @@ class Focus:
             names.add(passage.names, heat)
             quotes.add(passage.quotes, heat)
         return {
-            evidence: factor(evidence) * heat**_DAMPING * self._habit(evidence)
-            for tally, factor in ((quotes, _line_worth), (names, self._kinship))
+            evidence: (_line_worth(evidence) if tally is quotes else 1) * heat**_DAMPING * self._habit(evidence)
+            for tally in (quotes, names)
             for evidence, heat in tally.items()
         }
 
@@ -80,11 +75,6 @@ class Focus:
             return _COINED
         return _REUSED * (1 + self._typed[evidence]) ** _DAMPING if evidence in self._typed else 1
 
-    def _kinship(self, name: str) -> float:
-        """`test_parser` matters to one who works on `parser.py`."""
-        words = _words_in(name)
-        return 1 + 1.5 * sum(min(1, self._words[word]) for word in words) / (len(words) + 0.5)
-
 
 class _Tally(dict[str, float]):
     def __missing__(self, key: str) -> float:
@@ -97,8 +87,3 @@ class _Tally(dict[str, float]):
 
 def _line_worth(line: str) -> float:
     return _IMPORT_WORTH if _IMPORT.match(line) else _LINE_WORTH
-
-
-@lru_cache(maxsize=8_192)
-def _words_in(name: str) -> tuple[str, ...]:
-    return tuple(word.lower() for word in _WORD.findall(name))

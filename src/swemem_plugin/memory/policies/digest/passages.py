@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
-from swemem_plugin.memory.policies.digest.outputs import Line
+from swemem_plugin.memory.actions.results import Line
 from swemem_plugin.memory.policies.evidence import SHORTEST_LINE, names_in
 
 Kind = Literal["source", "listing", "output", "written"]

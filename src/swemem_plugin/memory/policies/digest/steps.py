@@ -7,9 +7,10 @@ from dataclasses import dataclass, replace
 
 from swemem_plugin.memory.actions import FILE_NAME, Invocation, read_reply, readable_text
 from swemem_plugin.memory.actions.action import patched_files
+from swemem_plugin.memory.actions.results import Line
 from swemem_plugin.memory.core.messages import Message, is_from_the_user
 from swemem_plugin.memory.policies.digest.conclusions import Conclusion, conclusion_in
-from swemem_plugin.memory.policies.digest.outputs import LONGEST_LINE, Line, Output, read_output, shortened
+from swemem_plugin.memory.policies.digest.outputs import LONGEST_LINE, Output, read_output, shortened
 from swemem_plugin.memory.policies.digest.passages import Kind, Passage, cut
 from swemem_plugin.memory.policies.evidence import evidence_in, names_in
 
