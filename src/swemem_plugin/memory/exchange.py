@@ -93,7 +93,7 @@ class Exchange:
         """The calls in a reply that are ours to answer."""
         names = self.session.memory_tools
         if self.session.profile.as_text:
-            return [call] if (call := parse_call(text_of(message), names)) else []
+            return [call] if (call := parse_call(text_of(message), names.values())) else []
         return [call for call in calls_of(message) if call.name in names]
 
     def check_progress(self, calls: Sequence[ToolCall]) -> None:

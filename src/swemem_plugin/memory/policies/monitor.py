@@ -124,7 +124,7 @@ def visible_passages(context: Context) -> list[Passage]:
 
 
 def _arguments(answer: Answer) -> dict[str, Any] | None:
-    calls = [*calls_of(answer.message), parse_call(answer.text, ["compress"])]
+    calls = [*calls_of(answer.message), parse_call(answer.text, [COMPRESS_TOOL])]
     call = next((call for call in calls if call and call.name == "compress"), None)
     if call is None:
         raise Refused("the answer holds no compress call")

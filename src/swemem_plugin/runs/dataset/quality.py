@@ -14,6 +14,7 @@ from swemem_plugin.memory.core.events import Compress
 from swemem_plugin.memory.core.messages import Message, calls_of, full_text, text_of
 from swemem_plugin.memory.core.text_calls import parse_call
 from swemem_plugin.memory.policies.evidence import Sources, missing_from, names_in
+from swemem_plugin.memory.policies.tool import COMPRESS_TOOL
 from swemem_plugin.memory.settings.base import Strict
 from swemem_plugin.runs.dataset.decisions import Decision
 from swemem_plugin.runs.dataset.origin import mode_of
@@ -99,7 +100,7 @@ class Inspector:
     def _is_invalid(self, reply: Message, command: str, result: str) -> bool:
         """Whether a reply is no usable action. Only a refused `compress` call comes here."""
         if self.run.as_text:
-            return not command or bool(_FORMAT_ERROR.match(result) or parse_call(text_of(reply), ["compress"]))
+            return not command or bool(_FORMAT_ERROR.match(result) or parse_call(text_of(reply), [COMPRESS_TOOL]))
         calls = calls_of(reply)
         for call in calls:
             if call.arguments is None or call.name == "compress" or (self._schemas and call.name not in self._schemas):
