@@ -27,7 +27,7 @@ from tests.support.second_model import asked, reach, worker_threads
 
 BUDGET, STEPS, STEP_TOKENS, STEP_SECONDS = 32_768, 80, 800, 0.5
 SCRATCH = tempfile.TemporaryDirectory()
-EVERY_FOUR = {"every": 4, "reads": "history", "swap": "at_once", "restore_evidence": False}
+EVERY_FOUR = {"every": 4, "reads": "history", "swap": "at_once"}
 SCHEDULES = {
     "default": {},
     "default, blocking": {"lag": 0},

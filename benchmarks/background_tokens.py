@@ -30,7 +30,6 @@ DEFAULT = {"mode": "background", "budget": BUDGET}
 SCHEDULES = {
     "comem preset (k = 4)": yaml.safe_load(config_path("sweagent/comem").read_text())["agent"]["swemem"],
     "default": DEFAULT | {"background": {"lag": 4}},
-    "default, no evidence added back": DEFAULT | {"background": {"lag": 4, "restore_evidence": False}},
     "default, one step slow": DEFAULT | {"background": {"lag": 1}},
 }
 

@@ -9,10 +9,10 @@ from pathlib import Path
 
 from swemem_plugin.memory.core.dialects import from_mini
 from swemem_plugin.memory.core.messages import copied
-from swemem_plugin.memory.exchange import Exchange
-from swemem_plugin.memory.policies.base import AgentProfile
+from swemem_plugin.memory.policies.context import AgentProfile
 from swemem_plugin.memory.providers.tokens import count_text
 from swemem_plugin.memory.session import Session
+from swemem_plugin.memory.session.exchange import Exchange
 from swemem_plugin.memory.settings import Settings
 from tests.support.models import as_reply, emit, filler
 

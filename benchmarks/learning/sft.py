@@ -19,8 +19,8 @@ from transformers import AutoModelForCausalLM, AutoTokenizer
 from benchmarks.learning.shared import draw, quietly, record_run, train
 from swemem_plugin.cli.demo.provider import Rejected
 from swemem_plugin.memory.core.events import Compress
-from swemem_plugin.memory.core.markers import REMINDER
 from swemem_plugin.memory.core.messages import text_of
+from swemem_plugin.memory.policies.tool import REMINDER
 from swemem_plugin.runs.readers import read_file
 from tests.support.models import as_reply, bash, compress
 

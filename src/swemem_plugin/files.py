@@ -1,7 +1,7 @@
 """Output files that appear whole or not at all, and JSON in and out."""
 
 import json
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -11,8 +11,10 @@ from swemem_plugin import SwememError
 
 
 @contextmanager
-def staged(path: Path, *, overwrite: bool = False) -> Iterator[Path]:
-    """Yield a scratch path to write, which becomes `path` if the block succeeds."""
+def staged(path: Path, *, overwrite: bool = False, inputs: Iterable[Path] = ()) -> Iterator[Path]:
+    """Yield a scratch path to write, which becomes `path` if the block succeeds. It is never one of `inputs`."""
+    if path.exists() and any(source.exists() and path.samefile(source) for source in inputs):
+        raise SwememError(f"{path} is one of this command's inputs. Name another file.")
     _check_free(path, overwrite)
     target = path.resolve()  # A link is written through, and stays a link.
     target.parent.mkdir(parents=True, exist_ok=True)

@@ -2,8 +2,8 @@ import re
 from itertools import chain, repeat
 
 from swemem_plugin.memory.core.events import Compress
-from swemem_plugin.memory.core.markers import REMINDER
 from swemem_plugin.memory.core.messages import text_of
+from swemem_plugin.memory.policies.tool import REMINDER
 from tests.support.harnesses import TASK, both_harnesses, harnesses, play
 from tests.support.models import Act, bash, compress, emit, filler, recall
 

@@ -12,6 +12,7 @@ from minisweagent.config import get_config_from_spec
 from minisweagent.environments.local import LocalEnvironment
 from minisweagent.models import get_model
 from minisweagent.models.litellm_model import LitellmModel
+from minisweagent.models.openrouter_textbased_model import OpenRouterTextbasedModel
 from minisweagent.utils.serialize import recursive_merge
 
 from swemem_plugin import SwememError
@@ -21,7 +22,7 @@ from swemem_plugin.memory.core.events import Compress
 from swemem_plugin.memory.core.messages import text_of
 from swemem_plugin.memory.settings import Settings
 from swemem_plugin.runs.readers import read_file
-from tests.support.harnesses import AGENT_KEY, Outcome, Shell, both_harnesses, play, run_harness
+from tests.support.harnesses import AGENT_KEY, Outcome, Shell, both_harnesses, harnesses, play, run_harness
 from tests.support.models import Script, bash, compress, emit
 from tests.support.provider import StrictProvider
 
@@ -85,6 +86,34 @@ def test_the_overlay_keeps_a_stock_configs_action_format(config, as_text):
     merged = recursive_merge(get_config_from_spec(config), get_config_from_spec(config_path("mini/tool")))
 
     assert get_model("gpt-4o", merged["model"]).session.profile.as_text == as_text
+
+
+def test_the_overlay_keeps_a_stock_configs_provider():
+    merged = recursive_merge(get_config_from_spec("swebench_xml"), get_config_from_spec(config_path("mini/tool")))
+
+    assert isinstance(get_model("some/model", merged["model"]), OpenRouterTextbasedModel)
+
+
+def test_the_overlay_keeps_the_class_that_an_earlier_config_names(tmp_path):
+    with StrictProvider(Script(TURNS)) as server:
+        arguments = ["-c", "mini.yaml", "-c", "model.model_class=litellm_response", "-t", "Count.", "-y"]
+        run_command("minisweagent.run.mini", tmp_path, server.url, *arguments, "--exit-immediately", "-o", "run.json")
+
+    assert len(server.answered) == 5
+    assert all("input" in request.body for request in server.received)
+
+
+@harnesses("mini", "mini-text", "mini-responses")
+@pytest.mark.parametrize("manager", ["compact", "truncate"])
+def test_minis_own_managers_never_act_and_its_window_is_ours(harness, manager, tmp_path):
+    agent = {"context": {"context_class": manager, "threshold": 0.1}, "model": {"context_window": 6_000}}
+    turns = [emit(600, seed) for seed in range(16)]
+    outcome = play(harness, tmp_path, turns, {}, agent=agent, window=6_000, tell_window=False)
+
+    assert outcome.run.journal.start.window == 6_000
+    assert len(outcome.provider.answered) == len(outcome.provider.received) == 17
+    assert outcome.saved["info"]["context"]["start"] == 2
+    outcome.assert_rebuilds()
 
 
 class WithCost(StrictProvider):
@@ -193,7 +222,11 @@ def test_a_version_without_a_method_that_we_replace_gets_one_clear_message(monke
 def test_a_version_without_a_name_that_we_import_gets_one_clear_message(monkeypatch):
     monkeypatch.delattr("minisweagent.models.utils.actions_toolcall.BASH_TOOL")
     monkeypatch.delattr("swemem_plugin.harness.mini")
-    for module in ("swemem_plugin.harness.mini", "swemem_plugin.harness.mini.model"):
+    for module in (
+        "swemem_plugin.harness.mini",
+        "swemem_plugin.harness.mini.model",
+        "swemem_plugin.harness.mini.bases",
+    ):
         monkeypatch.delitem(sys.modules, module)
     with pytest.raises(SwememError, match=r"This mini-swe-agent lacks .*BASH_TOOL"):
         get_model("gpt-4o", {"model_class": "swemem_plugin.harness.mini.Model"})

@@ -8,11 +8,12 @@ from itertools import combinations, pairwise
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from swemem_plugin import Policy
 from swemem_plugin.cli.demo.provider import order_problem
 from swemem_plugin.memory.core.events import Budget, Compress, Incident, Rewrite, StripThinking, Usage
 from swemem_plugin.memory.core.journal import Journal, rebuild
 from swemem_plugin.memory.core.messages import calls_of, text_of
-from swemem_plugin.memory.policies.base import AgentProfile
+from swemem_plugin.memory.policies.context import AgentProfile
 from swemem_plugin.memory.providers.replies import Reply
 from swemem_plugin.memory.providers.tokens import count_message, count_tools
 from swemem_plugin.memory.session import Session
@@ -98,14 +99,15 @@ def test_any_run_is_valid_within_budget_append_only_and_rebuilds(script, mode, b
 
 
 def test_a_policy_that_fails_does_not_end_the_run():
-    class Broken:
+    class Broken(Policy):
         def propose(self, context):
             raise ValueError("api_key=sk-secret")
 
         close = propose
 
     lines = []
-    session = Session(Settings(budget=2000), AgentProfile(), log=lambda *line: lines.append(line), policy=Broken())
+    given = Settings(budget=2000), AgentProfile()
+    session = Session(*given, log=lambda *line: lines.append(line), policy=Broken(*given))
     session.observe(HEAD)
     for seed in range(10):
         take_turn(session, session.prompt(), [(bash("cat"), filler(400, seed))])
@@ -123,7 +125,7 @@ def test_a_fault_in_a_users_processor_or_in_a_tool_does_not_end_the_run(monkeypa
     def prepare(message):
         return {**message, "content": message["content"].strip()}
 
-    monkeypatch.setattr("swemem_plugin.memory.session.recall", lambda *arguments: 1 / 0)
+    monkeypatch.setattr("swemem_plugin.memory.policies.base.recall", lambda *arguments: 1 / 0)
     session = Session(Settings(budget=2000), AgentProfile(prepare=prepare))
     session.observe(HEAD)
     take_turn(session, session.prompt(), [(bash("cat"), [{"type": "text", "text": filler(9000)}])])
@@ -136,7 +138,7 @@ def test_a_fault_in_a_users_processor_or_in_a_tool_does_not_end_the_run(monkeypa
     assert "ZeroDivisionError" in second
 
 
-def test_steps_that_a_compression_leaves_are_not_with_margin_as_new_text():
+def test_steps_that_a_compression_leaves_are_not_taken_for_new_text():
     """One output of base64, which some providers count at thrice our figure, must not cost the next summary."""
     session = Session(Settings(budget=12_000), AgentProfile())
     session.observe(HEAD)

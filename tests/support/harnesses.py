@@ -12,6 +12,7 @@ import pytest
 
 from swemem_plugin.memory.core.messages import calls_of, text_of
 from swemem_plugin.runs.readers import read_file
+from tests.support.loop import run_loop
 from tests.support.models import Script, filler
 from tests.support.provider import StrictProvider
 
@@ -26,6 +27,8 @@ STYLES = {
     "sweagent": "tools",
     "sweagent-thought": "thought",
     "sweagent-xml": "xml",
+    "python": "tools",
+    "python-text": "text",
 }
 
 
@@ -36,6 +39,7 @@ def harnesses(*names):
 
 
 both_harnesses = harnesses("mini", "sweagent")
+all_three = harnesses("mini", "sweagent", "python")
 
 
 @dataclass
@@ -99,6 +103,9 @@ def run_harness(harness, folder, url, swemem, shell, *, model=None, options=None
     """Returns the trajectory's path. `options` are litellm's, and `agent` is merged into the agent's config."""
     model = model or "openai/loopback"
     url = url.removesuffix("/v1") if model.startswith(("anthropic/", "claude-")) else url
+    if harness.startswith("python"):
+        options = {"model": model, "api_base": url, "api_key": AGENT_KEY, "max_retries": 0, **(options or {})}
+        return run_loop(Path(folder) / "task.json", swemem, shell, task, as_text="text" in harness, **options)
     run = _run_mini if harness.startswith("mini") else _run_sweagent
     return run(harness, Path(folder), url, swemem, shell, model, options or {}, agent or {}, task)
 
@@ -120,6 +127,8 @@ def _run_mini(harness, folder, url, swemem, shell, model, options, agent, task):
     base = {"mini": "litellm", "mini-text": "litellm_textbased", "mini-responses": "litellm_response"}[harness]
     config = {"model_name": model, "cost_tracking": "ignore_errors", "model_class": base}
     config["model_kwargs"] = {"api_base": url, "api_key": AGENT_KEY, "max_retries": 0, **options}
+    agent = dict(agent)
+    config |= agent.pop("model", {})
     if swemem is not False:
         config |= {"model_class": "swemem_plugin.harness.mini.Model", "swemem": {"base_model_class": base, **swemem}}
     path = folder / "task.traj.json"

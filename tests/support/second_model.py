@@ -7,7 +7,7 @@ import time
 from swemem_plugin.memory.core.events import Usage
 from swemem_plugin.memory.core.journal import rebuild
 from swemem_plugin.memory.core.messages import text_of
-from swemem_plugin.memory.policies.base import AgentProfile
+from swemem_plugin.memory.policies.context import AgentProfile
 from swemem_plugin.memory.providers.replies import Reply
 from swemem_plugin.memory.providers.worker import THREAD_NAME
 from swemem_plugin.memory.session import Session

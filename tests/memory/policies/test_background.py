@@ -12,8 +12,7 @@ from swemem_plugin.bundled import config_path
 from swemem_plugin.cli.demo.provider import Provider, Rejected
 from swemem_plugin.memory.core.events import Compress, Incident, Spend
 from swemem_plugin.memory.core.journal import Journal
-from swemem_plugin.memory.policies.background import saved_assignment, written_summary
-from swemem_plugin.memory.policies.swap import RESTORED
+from swemem_plugin.memory.policies.background import saved_assignment
 from tests.support.models import as_reply, bash, filler
 from tests.support.second_model import PATIENCE, Driver, asked, eventually, reach, second_model, settle, steps_in
 
@@ -103,21 +102,6 @@ def test_a_summary_that_does_not_pay_for_the_cache_is_held_until_room_is_short()
         return [event.left_before for event in driver.close().events(Compress)]
 
     assert swaps()[0] < 1_000 < swaps(swap="at_once")[0]
-
-
-@pytest.mark.parametrize("summary_has_it", [False, True])
-def test_evidence_used_meanwhile_is_added_back_if_the_summary_lost_it(summary_has_it):
-    source = "src/lex.py:41:def split_tokens(text):"
-    with Provider(lambda request: {"content": "Findings: " + (source if summary_has_it else "none.")}) as provider:
-        driver = background(provider, every=4, lag=1, swap="at_once")
-        for output in (200, f"{filler(100)}{source}\nunused_helper()\n", 200, 200):
-            driver.step(output)
-        driver.step("3", command="grep -c split_tokens tests/*.py")
-    [event] = driver.close().events(Compress)
-    added = "" if summary_has_it else f"\n\n{RESTORED}\nstep 2: {source}"
-    assert event.content == written_summary(event) + added
-    assert source in driver.prompt
-    assert "unused_helper" not in driver.prompt
 
 
 def test_the_papers_schedule():

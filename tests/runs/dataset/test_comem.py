@@ -20,7 +20,7 @@ def examples_in(folder, **settings):
 
 def live_comem(folder, harness="mini"):
     with Provider(lambda request: {"content": SUMMARY}) as small:
-        paper = {"every": 4, "lag": 4, "reads": "history", "swap": "at_once", "restore_evidence": False}
+        paper = {"every": 4, "lag": 4, "reads": "history", "swap": "at_once"}
         settings = {"mode": "background", "recall": False, "summarizer": reach(small), "background": paper}
         return record(folder, STEPS, settings, harness=harness), small
 

@@ -5,7 +5,7 @@ import pytest
 
 from swemem_plugin.memory.core.events import Compress
 from swemem_plugin.memory.core.messages import full_text
-from swemem_plugin.memory.policies.base import AgentProfile
+from swemem_plugin.memory.policies.context import AgentProfile
 from swemem_plugin.memory.session import Session
 from swemem_plugin.memory.settings import Settings
 from swemem_plugin.runs.readers import read_file

@@ -13,5 +13,4 @@ arms:
   comem:
     swemem:
       recall: false
-      background: {every: 4, lag: 4, reads: history, swap: at_once, restore_evidence: false, max_tokens: 2048}
   background:

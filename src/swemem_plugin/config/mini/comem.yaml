@@ -11,4 +11,3 @@ model:
       reads: history
       max_tokens: 2048
       swap: at_once
-      restore_evidence: false

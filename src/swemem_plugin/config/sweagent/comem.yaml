@@ -10,4 +10,3 @@ agent:
       reads: history
       max_tokens: 2048
       swap: at_once
-      restore_evidence: false

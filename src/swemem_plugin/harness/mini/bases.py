@@ -1,13 +1,18 @@
 """How mini's model classes differ. Each hard-codes the bash tool, and takes a longer list in its own way."""
 
 from dataclasses import dataclass
+from functools import cache
 from typing import Any, Literal
 
+from minisweagent.config import builtin_config_dir, get_config_from_spec
 from minisweagent.models import get_model_class
+from minisweagent.models.utils.actions_toolcall import BASH_TOOL
 
 from swemem_plugin import SwememError
+from swemem_plugin.harness.mini.callers import command_configs
 from swemem_plugin.memory.core.messages import Tool
-from swemem_plugin.memory.providers.models import describe_model, load_litellm
+from swemem_plugin.memory.policies.context import AgentProfile
+from swemem_plugin.memory.providers.models import load_litellm
 from swemem_plugin.memory.settings.base import Endpoint
 
 
@@ -30,23 +35,16 @@ class Base:
         options = {"model": model.config.model_name, "tools": tools, **options}
         return chat(messages=messages, **options) if self.api == "chat" else responses(input=messages, **options)
 
-    def describe(self, config: Any, window: int | None) -> dict[str, Any]:
-        """The fields of a `AgentProfile`. A router that litellm cannot reach still names a model that it may know."""
+    def profile(self, config: Any, window: int | None) -> AgentProfile:
+        """A router that litellm cannot reach still names a model that litellm may know."""
         endpoint = self.endpoint(config)
         named = endpoint or Endpoint(model=config.model_name, kwargs=config.model_kwargs)
-        return describe_model(named, window) | {"endpoint": endpoint}
+        return AgentProfile.of_model(named, window, endpoint=endpoint, tools=[BASH_TOOL], as_text=self.api == "text")
 
     def endpoint(self, config: Any) -> Endpoint | None:
         """The agent's model as litellm names it, if litellm can reach it."""
-        if self.route not in ("litellm", "openrouter"):
-            return None
-        kwargs = dict(config.model_kwargs)
-        return Endpoint(
-            model=config.model_name if self.route == "litellm" else f"openrouter/{config.model_name}",
-            api_base=kwargs.pop("api_base", None) or kwargs.pop("base_url", None),
-            api_key=kwargs.pop("api_key", None),
-            kwargs=kwargs,
-        )
+        prefix = {"litellm": "", "openrouter": "openrouter/"}.get(self.route)
+        return None if prefix is None else Endpoint.of_call(prefix + config.model_name, config.model_kwargs)
 
 
 _BASES = {
@@ -63,14 +61,31 @@ _BASES = {
 
 
 def stock_class(name: str | None, config: dict[str, Any]) -> type:
-    """Our overlay replaces `model_class`, so a text-based config is known by its action format."""
-    if name is None:
-        as_text = "action_regex" in config or "mswea_bash_command" in config.get("format_error_template", "")
-        name = "litellm_textbased" if as_text else "litellm"
+    """The class that would have run without the plugin: the one named, or the one that our overlay replaced."""
     try:
-        return get_model_class("", name)
+        return get_model_class("", name or _replaced_class(config))
     except ValueError as error:
         raise SwememError(f"swemem.base_model_class: {error}") from None
+
+
+def _replaced_class(config: dict[str, Any]) -> str:
+    for layer in reversed(command_configs()):
+        name = (layer.get("model") or {}).get("model_class")
+        if isinstance(name, str) and not name.startswith("swemem_plugin."):
+            return name
+    # In a script the configs arrive merged, so one of mini's own is known by its templates.
+    for stock in _stock_model_configs():
+        templates = {key: value for key, value in stock.items() if key.endswith(("_template", "_regex"))}
+        if templates and templates.items() <= config.items():
+            return stock["model_class"]
+    as_text = "action_regex" in config or "mswea_bash_command" in config.get("format_error_template", "")
+    return "litellm_textbased" if as_text else "litellm"
+
+
+@cache
+def _stock_model_configs() -> list[dict[str, Any]]:
+    files = sorted(builtin_config_dir.rglob("*.yaml"))
+    return [get_config_from_spec(file)["model"] for file in files if b" model_class:" in file.read_bytes()]
 
 
 def builtin_class(stock: type) -> type:

@@ -8,19 +8,18 @@ from typing import Any
 
 from minisweagent.exceptions import FormatError
 from minisweagent.models import GLOBAL_MODEL_STATS
-from minisweagent.models.utils.actions_toolcall import BASH_TOOL, parse_toolcall_actions
+from minisweagent.models.utils.actions_toolcall import parse_toolcall_actions
 
 from swemem_plugin import SwememError
 from swemem_plugin.harness.compatibility import MINI
-from swemem_plugin.harness.mini.agents import calling_agent
 from swemem_plugin.harness.mini.bases import base_of, builtin_class, stock_class
+from swemem_plugin.harness.mini.callers import calling_agent
 from swemem_plugin.memory.core.dialects import from_mini, to_response_items
 from swemem_plugin.memory.core.messages import Message, copied
-from swemem_plugin.memory.exchange import Exchange, PromptRefused, Stuck
-from swemem_plugin.memory.policies.base import AgentProfile
-from swemem_plugin.memory.policies.safety_net import ContextExhausted
 from swemem_plugin.memory.providers.models import load_litellm
 from swemem_plugin.memory.session import Session
+from swemem_plugin.memory.session.exchange import Exchange, PromptRefused, Stuck
+from swemem_plugin.memory.session.safety_net import ContextExhausted
 from swemem_plugin.memory.settings import Settings
 from swemem_plugin.memory.settings.base import without_secrets
 
@@ -59,10 +58,8 @@ class Model(Stock):
         self.abort_exceptions: list[type[BaseException]] = [*self.abort_exceptions, PromptRefused]
         self._settings = Settings.parse(swemem)
         with MINI.attaching():
-            described = self._base.describe(self.config, self._settings.window or self.config.context_window)
-        self._profile = AgentProfile(tools=[BASH_TOOL], as_text=self._base.api == "text", **described)
+            self._profile = self._base.profile(self.config, self._settings.window or self.config.context_window)
         self._messages: list[dict[str, Any]] = []
-        self._last_seen: dict[str, Any] = {}
         self._begin_run()
 
     @property
@@ -80,10 +77,14 @@ class Model(Stock):
         if agent := calling_agent(self):
             messages = agent.messages
         seen = len(self.session.history)
-        if self.session.closed or len(messages) < seen or (seen and messages[seen - 1] != self._last_seen):
+        if (
+            self.session.closed
+            or len(messages) < seen
+            or (seen and from_mini(messages[seen - 1]) != self.session.history[-1])
+        ):
             self.session.close()
             self._begin_run()
-        self._messages, self._last_seen = messages, messages[-1]
+        self._messages = messages
         self.session.observe(map(from_mini, messages[len(self.session.history) :]))
         try:
             reply = self._exchange.converse(partial(super().query, **kwargs))
@@ -129,12 +130,7 @@ class Model(Stock):
         reply = from_mini(message)
         if reply["role"] != "assistant":
             return results
-        order = [call["id"] for call in reply.get("tool_calls", ())]
-        for call in self._exchange.own_calls(reply):
-            result: Message = {"role": "user", "content": self.session.answer(call, alone=len(order) <= 1)}
-            if self._base.api != "text":
-                result |= {"role": "tool", "tool_call_id": call.id}
-            place = order.index(call.id) if order else 0
+        for place, result in self._exchange.own_results(reply).items():
             results.insert(place, to_response_items(result)[0] if self._base.api == "responses" else result)
         return results
 

@@ -18,9 +18,9 @@ from swemem_plugin.memory.core.dialects import from_sweagent
 from swemem_plugin.memory.core.journal import Journal
 from swemem_plugin.memory.core.messages import Message, ToolCall
 from swemem_plugin.memory.core.text_calls import format_call
-from swemem_plugin.memory.exchange import Exchange, PromptRefused, Stuck
-from swemem_plugin.memory.policies.safety_net import ContextExhausted
 from swemem_plugin.memory.session import Session
+from swemem_plugin.memory.session.exchange import Exchange, PromptRefused, Stuck
+from swemem_plugin.memory.session.safety_net import ContextExhausted
 from swemem_plugin.memory.settings import Settings
 from swemem_plugin.memory.settings.base import without_secrets
 
@@ -98,7 +98,7 @@ class MemoryAgent(DefaultAgent):
             with self._route.taken():
                 return self._exchange.converse(partial(self._forward, super().forward), requery)
         except ContextExhausted as error:
-            self.session.report(str(error))
+            self.session.recorder.report(str(error))
             raise ContextWindowExceededError(str(error)) from error
 
     def _forward(self, stock_forward: Callable[[list[Entry]], Any], prompt: list[Message]) -> Any:

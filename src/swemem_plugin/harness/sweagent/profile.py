@@ -1,6 +1,7 @@
 """What the session needs to know about a SWE-agent agent, and the registration of our tools with it."""
 
 from collections.abc import Iterable
+from dataclasses import replace
 from typing import Any
 
 from sweagent.agent.models import LiteLLMModel
@@ -9,8 +10,8 @@ from sweagent.tools.commands import Argument, Command
 from swemem_plugin import SwememError
 from swemem_plugin.memory.core.cache_marks import without_cache_marks
 from swemem_plugin.memory.core.messages import Message, Tool, copied
-from swemem_plugin.memory.policies.base import AgentProfile
-from swemem_plugin.memory.providers.models import describe_model, model_info
+from swemem_plugin.memory.policies.context import AgentProfile
+from swemem_plugin.memory.providers.models import model_info
 from swemem_plugin.memory.settings import Settings
 from swemem_plugin.memory.settings.base import Endpoint
 
@@ -20,19 +21,6 @@ _NO_TEXT_CHANGE = ("default", "cache_control", "tag_tool_call_observations")
 
 def profile_of(agent: Any, settings: Settings) -> AgentProfile:
     model, config = agent.model, agent.model.config if isinstance(agent.model, LiteLLMModel) else None
-    described = {}
-    if config:
-        kwargs = {**config.completion_kwargs, **({"api_version": config.api_version} if config.api_version else {})}
-        if model.lm_provider == "anthropic":
-            kwargs["max_tokens"] = model.model_max_output_tokens
-        endpoint = Endpoint(model=config.name, api_base=config.api_base, api_key=config.choose_api_key(), kwargs=kwargs)
-        described = describe_model(endpoint, settings.window or config.max_input_tokens)
-        if model.lm_provider == "anthropic" and config.max_input_tokens:
-            # SWE-agent asks for Claude's longest reply, which has room beyond a limit set well under the real window.
-            beyond = model_info(config.name).get("max_input_tokens", 0) - described["window"]
-            if (described["reply_tokens"] or 0) <= beyond:
-                described["reply_tokens"] = None
-
     processors = [p for p in agent.history_processors if _kind(p) not in _REWRITE_OLD_MESSAGES + _NO_TEXT_CHANGE]
 
     def prepare(message: Message) -> Message:
@@ -44,7 +32,20 @@ def profile_of(agent: Any, settings: Settings) -> AgentProfile:
         return without_cache_marks(message) if processors else message
 
     tools = agent.tools.config
-    return AgentProfile(tools=copied(tools.tools), as_text=not tools.use_function_calling, prepare=prepare, **described)
+    fields = {"tools": copied(tools.tools), "as_text": not tools.use_function_calling, "prepare": prepare}
+    if not config:
+        return AgentProfile(**fields)
+    kwargs = {**config.completion_kwargs, **({"api_version": config.api_version} if config.api_version else {})}
+    if model.lm_provider == "anthropic":
+        kwargs["max_tokens"] = model.model_max_output_tokens
+    endpoint = Endpoint(model=config.name, api_base=config.api_base, api_key=config.choose_api_key(), kwargs=kwargs)
+    profile = AgentProfile.of_model(endpoint, settings.window or config.max_input_tokens, **fields)
+    if model.lm_provider == "anthropic" and config.max_input_tokens:
+        # SWE-agent asks for Claude's longest reply, which has room beyond a limit set well under the real window.
+        beyond = model_info(config.name).get("max_input_tokens", 0) - profile.window
+        if (profile.reply_tokens or 0) <= beyond:
+            return replace(profile, reply_tokens=None)
+    return profile
 
 
 def displaced_processors(processors: Iterable[Any]) -> list[str]:
@@ -70,8 +71,8 @@ def register_tools(agent: Any, tools: Iterable[Tool]) -> None:
         function = tool["function"]
         name, parameters = function["name"], function["parameters"]
         arguments = [
-            Argument(name=key, required=key in parameters["required"], **{"description": "", **schema})
-            for key, schema in parameters["properties"].items()
+            Argument(name=key, required=key in parameters.get("required", ()), **{"description": "", **schema})
+            for key, schema in parameters.get("properties", {}).items()
         ]
         for config in configs:
             if any(command.name == name for command in config.commands):

@@ -12,8 +12,8 @@ from sweagent.agent import models
 
 from swemem_plugin.memory.core.messages import Message, copied
 from swemem_plugin.memory.core.prefix import PrefixFold
-from swemem_plugin.memory.exchange import Exchange
 from swemem_plugin.memory.providers.models import load_litellm
+from swemem_plugin.memory.session.exchange import Exchange
 
 litellm = load_litellm()
 _route: ContextVar[Route | None] = ContextVar("swemem_route", default=None)

@@ -6,20 +6,26 @@ from collections.abc import Iterator, Sequence
 from swemem_plugin.memory.core.events import Call, Compress, Event, Spend, Start
 from swemem_plugin.memory.core.journal import Journal
 from swemem_plugin.memory.core.messages import Message, ToolCall
-from swemem_plugin.memory.policies.base import AgentProfile, Context
+from swemem_plugin.memory.policies.context import AgentProfile, Context
 from swemem_plugin.memory.policies.digest import Digest
+from swemem_plugin.memory.policies.tool import CompressTool
 from swemem_plugin.memory.providers.replies import Reply
-from swemem_plugin.memory.session import Log, Session
+from swemem_plugin.memory.session import Session
+from swemem_plugin.memory.session.recorder import Log
 from swemem_plugin.memory.settings import Settings
 
 
 class ReplayedSession(Session):
-    """Past the journal's end, or without one, the digest stands in for a second model."""
+    """Past the journal's end, or without one, the digest stands in for a second model or a user's policy."""
 
     def __init__(self, settings: Settings, profile: AgentProfile, saved: Journal | None, log: Log) -> None:
-        super().__init__(settings, profile, log=log, policy=None if settings.mode == "tool" else Digest())
+        # The settings come from a trajectory, so an import path in them is never followed.
+        stand_in = CompressTool if settings.mode == "tool" else Digest
+        super().__init__(settings, profile, log=log, policy=stand_in(settings, profile))
+        if saved and saved.events:
+            self.memory_tools |= {t["function"]["name"]: t for t in saved.start.tools[len(profile.tools) :]}
         events = saved.events if saved else []
-        self._calls = {event.at: event for event in events if isinstance(event, Call) and not event.refused}
+        self._saved_calls = {event.at: event for event in events if isinstance(event, Call) and not event.refused}
         self._edits = deque(event for event in events if not isinstance(event, Call | Spend))
 
     def _start_event(self) -> Start:
@@ -30,13 +36,13 @@ class ReplayedSession(Session):
 
     def _edit(self, requery: Sequence[Message]) -> None:
         # A requery means that the environment answered differently, and the steps no longer line up.
-        if requery or len(self.history) not in self._calls:
+        if requery or len(self.history) not in self._saved_calls:
             self._leave_journal()
             super()._edit(requery)
             return
         self._admitted = len(self.history)
         self.context.view.admit(self._admitted)
-        self._consult(self._due_edits)
+        self.recorder.consult(self._due_edits, trusted=True)
 
     def _due_edits(self, context: Context) -> Iterator[Event]:
         while self._edits and self._edits[0].at <= context.at and not self._agent_compression():
@@ -48,18 +54,20 @@ class ReplayedSession(Session):
 
     def _leave_journal(self) -> None:
         self._edits.clear()
-        self._calls.clear()
+        self._saved_calls.clear()
 
-    def record(self, reply: Reply | None = None) -> None:
+    def record(self, reply: Reply = Reply()) -> None:
         """The saved usage calibrates the meter, so that refusals and pages read as they did."""
         super().record(reply)
-        if call := self._calls.get(self.context.at):
+        if call := self._saved_calls.get(self.context.at):
             self.context.meter.calibrate(self.context.messages + call.requery, call.usage.prompt_tokens)
 
-    def _read_compress(self, call: ToolCall) -> Compress:
+    def answer(self, call: ToolCall, *, alone: bool = True) -> str:
         if event := self._agent_compression():
-            self._edits.popleft()
-            return event
-        event = super()._read_compress(call)
-        self._leave_journal()
-        return event
+            self.recorder.commit(self._edits.popleft())
+            return event.status
+        events = len(self.journal.events)
+        result = super().answer(call, alone=alone)
+        if len(self.journal.events) > events:
+            self._leave_journal()
+        return result

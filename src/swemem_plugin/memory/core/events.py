@@ -14,6 +14,9 @@ Trigger = Literal[
     "background",
     "digest",  # digest mode's own schedule
     "forced",  # the safety net
+    "compact",  # this and the next: mini-swe-agent's own managers, in a run made without the plugin
+    "truncate",
+    "policy",  # a policy of the user's own
 ]
 
 
@@ -46,7 +49,7 @@ class Rewrite(Event):
     """One history message is shown with other values for some fields."""
 
     index: int
-    reason: Literal["clean", "clip"]
+    reason: Literal["clean", "clip", "mask"]
     changes: Message
 
 

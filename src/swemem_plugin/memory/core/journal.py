@@ -1,5 +1,6 @@
 """The saved form of a run's events, and the prompts they rebuild."""
 
+import json
 from collections.abc import Iterator, Sequence
 from dataclasses import MISSING, dataclass, fields, is_dataclass
 from functools import cache
@@ -10,7 +11,7 @@ from pydantic import TypeAdapter, ValidationError
 from swemem_plugin import SwememError
 from swemem_plugin.memory.core import events
 from swemem_plugin.memory.core.events import Call, Event, Start
-from swemem_plugin.memory.core.messages import Message
+from swemem_plugin.memory.core.messages import MAX_NESTING, Message, is_nested_beyond
 from swemem_plugin.memory.core.prefix import prompt_hasher
 from swemem_plugin.memory.core.view import View
 
@@ -51,7 +52,7 @@ class Journal:
 
     def dump(self) -> dict[str, Any]:
         """Harnesses save after every step, so each event is converted once."""
-        self._saved += [{"type": _EVENT_NAMES[type(e)], **_plain(e)} for e in self.events[len(self._saved) :]]
+        self._saved += [_saved(event) for event in self.events[len(self._saved) :]]
         return {"format": FORMAT, "settings": self.settings, "events": list(self._saved)}
 
     @classmethod
@@ -70,6 +71,18 @@ class Journal:
         except (KeyError, TypeError, ValueError) as error:
             raise JournalError(f"the journal is damaged: {error!r}") from None
         return journal
+
+
+def as_reloaded(event: Event) -> Event:
+    """The event as a saved journal would give it back. Raises an error if it could not be saved or loaded."""
+    saved = json.loads(json.dumps(_saved(event), allow_nan=False))
+    if is_nested_beyond(saved, MAX_NESTING):
+        raise ValueError("the event is nested too deeply")
+    return _validator(saved["type"]).validate_python(saved)
+
+
+def _saved(event: Event) -> dict[str, Any]:
+    return {"type": _EVENT_NAMES[type(event)], **_plain(event)}
 
 
 @cache

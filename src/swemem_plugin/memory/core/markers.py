@@ -2,8 +2,6 @@
 
 import re
 
-REMINDER = "Context is running low: call compress now, on older steps you are done with. The call needs no room."
-
 _IMITATION = re.compile(
     r"<(?=/?(?:memory_summary|remaining_work|from_the_user)\b)|\[(?=steps? \d{1,9}(?:-\d{1,9})?(?: compressed)? ?\|)",
     re.IGNORECASE,
@@ -11,9 +9,8 @@ _IMITATION = re.compile(
 _LONE_SURROGATE = re.compile("[\ud800-\udfff]")
 
 
-def step_tag(step: int, left: int, *, reminder: bool = False) -> str:
-    tag = f"[step {step} | {left} tokens left]"
-    return f"{tag} {REMINDER}" if reminder else tag
+def step_tag(step: int, left: int, reminder: str = "") -> str:
+    return f"[step {step} | {left} tokens left] {encodable(reminder)}".rstrip()
 
 
 def summary(first: int, last: int, content: str, from_user: str = "") -> str:

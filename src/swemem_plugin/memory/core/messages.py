@@ -9,6 +9,10 @@ from typing import Any, cast
 Message = dict[str, Any]
 Tool = dict[str, Any]
 
+FROM_USER = "swemem_from_user"
+"""Set in a history message that holds the user's own words. It is never sent."""
+MAX_NESTING = 32
+"""For a call's arguments. Deeper ones count as malformed, so nothing that walks them runs out of stack."""
 THINKING_FIELDS = ("thinking_blocks", "reasoning_details")
 THINKING_TYPES = ("thinking", "redacted_thinking")
 _FROM_THE_USER = re.compile(
@@ -30,7 +34,17 @@ def parse_arguments(arguments: Any) -> dict[str, Any] | None:
             arguments = json.loads(arguments)
         except ValueError, RecursionError:
             return None
-    return arguments if isinstance(arguments, dict) else None
+    return arguments if isinstance(arguments, dict) and not is_nested_beyond(arguments, MAX_NESTING) else None
+
+
+def is_nested_beyond(value: Any, depth: int) -> bool:
+    """Whether JSON-like data has containers more than `depth` levels deep."""
+    level = [value]
+    for _ in range(depth):
+        containers = (one.values() if isinstance(one, dict) else one for one in level)
+        if not (level := [item for items in containers for item in items if isinstance(item, dict | list)]):
+            return False
+    return True
 
 
 def copied[T](value: T) -> T:
@@ -55,8 +69,8 @@ def text_of(message: Message) -> str:
 
 
 def is_from_the_user(message: Message) -> bool:
-    """mini-swe-agent's interactive user speaks in the same role as its text mode's outputs."""
-    return message["role"] == "user" and bool(_FROM_THE_USER.match(text_of(message)))
+    """Whether these are the user's own words, and not an output in that role. mini-swe-agent gives them prefixes."""
+    return FROM_USER in message or (message["role"] == "user" and bool(_FROM_THE_USER.match(text_of(message))))
 
 
 def arguments_of(message: Message) -> Iterator[str]:

@@ -2,16 +2,16 @@
 
 import hashlib
 import json
+import operator
 from collections.abc import Callable, Sequence
+from itertools import compress, count
 
 from swemem_plugin.memory.core.messages import Message, Tool
 
 
 def shared_length(earlier: Sequence[object], later: Sequence[object]) -> int:
-    for length, (old, new) in enumerate(zip(earlier, later, strict=False)):
-        if old is not new and old != new:
-            return length
-    return min(len(earlier), len(later))
+    suspects = compress(count(), map(operator.is_not, earlier, later, strict=False))
+    return next((at for at in suspects if earlier[at] != later[at]), min(len(earlier), len(later)))
 
 
 class PrefixFold[T]:

@@ -5,8 +5,15 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
-from swemem_plugin.memory.core.events import Budget, Compress, Event, Rewrite, Start, StripThinking, Tag
-from swemem_plugin.memory.core.messages import Message, is_from_the_user, text_of, with_text_appended, without_thinking
+from swemem_plugin.memory.core.events import Budget, Call, Compress, Event, Rewrite, Start, StripThinking, Tag
+from swemem_plugin.memory.core.messages import (
+    FROM_USER,
+    Message,
+    is_from_the_user,
+    text_of,
+    with_text_appended,
+    without_thinking,
+)
 
 
 @dataclass(frozen=True)
@@ -20,7 +27,10 @@ class Turn:
 
     @cached_property
     def shown(self) -> Message:
-        return with_text_appended(self.message, self.tag) if self.tag else self.message
+        message = self.message
+        if FROM_USER in message:
+            message = {key: value for key, value in message.items() if key != FROM_USER}
+        return with_text_appended(message, self.tag) if self.tag else message
 
 
 @dataclass(frozen=True)
@@ -86,6 +96,9 @@ class View:
         self.user_words: list[tuple[int, str]] = []
         """What an interactive user said, and in which step."""
         self.seen = start.at
+        self.reminded = False
+        """The agent has been sent a reminder since the last compression."""
+        self._reminder_waiting = False
         self._withdrawn: set[int] = set()
         self._rendered: list[Message] | None = None
         self._change_turn(0, tag=start.guidance)
@@ -138,10 +151,14 @@ class View:
             case Compress():
                 self.items = replace_span(self.items, event, self.latest_step)
                 self._rendered = None
+                self.reminded = self._reminder_waiting = False
                 if event.turn is not None:
                     self._withdrawn |= {event.turn, event.turn + 1}
             case Tag():
                 self._change_turn(event.index, tag=event.text)
+                self._reminder_waiting = event.reminder
+            case Call(refused=None):
+                self.reminded |= self._reminder_waiting
             case Rewrite():
                 self._change_turn(event.index, message=self._find(event.index)[1].message | event.changes)
             case StripThinking():

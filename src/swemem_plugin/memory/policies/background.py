@@ -2,17 +2,18 @@
 
 from collections.abc import Iterator
 from concurrent.futures import Future
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, dataclass
 
 from swemem_plugin.memory.core.events import Compress, Event, Incident
 from swemem_plugin.memory.core.view import View
-from swemem_plugin.memory.policies import swap
 from swemem_plugin.memory.policies.backoff import Backoff
-from swemem_plugin.memory.policies.base import AgentProfile, Context
+from swemem_plugin.memory.policies.base import Policy
 from swemem_plugin.memory.policies.clipping import step_limit
+from swemem_plugin.memory.policies.context import AgentProfile, Context
 from swemem_plugin.memory.policies.spans import compression_problem, first_foldable
 from swemem_plugin.memory.policies.summaries import Assignment, summarize, summarizer_for
 from swemem_plugin.memory.policies.transcript import Recap, Step, task_of
+from swemem_plugin.memory.providers.prices import Rates
 from swemem_plugin.memory.providers.summarizer import Summarizer, SummarizerError
 from swemem_plugin.memory.providers.tokens import count_message
 from swemem_plugin.memory.settings import Settings
@@ -39,8 +40,8 @@ def saved_assignment(view: View, event: Compress) -> Assignment:
 
 
 def written_summary(event: Compress) -> str:
-    """The summarizer's own words, less the evidence added back."""
-    return event.content[: event.detail["written_length"]]
+    """The summarizer's own words. Journals of format 1 may have lines of output after them."""
+    return event.content[: event.detail.get("written_length")]
 
 
 @dataclass
@@ -61,13 +62,13 @@ class _Job:
         return f"summary of steps {self.first}-{self.last}"
 
 
-class Background:
+class Background(Policy):
     """One job at a time: it is begun, taken when written, and held until its swap is useful."""
 
     def __init__(self, settings: Settings, profile: AgentProfile, summarizer: Summarizer | None = None) -> None:
+        super().__init__(settings, profile)
         self._settings = settings.background
         self._summarizer = summarizer or summarizer_for(settings, profile)
-        self._prices = swap.cache_prices(profile.endpoint.model if profile.endpoint else None)
         self._backoff = Backoff()
         self._job: _Job | None = None
         self._last_begun = 0
@@ -135,30 +136,25 @@ class Background:
         if _summaries_through(context.view, job.last) != job.replaces:
             yield Incident(at=context.at, text=f"dropped the {job}: a digest came first")
             return
-        if self._settings.swap == "when_useful":
-            bare = context.compression(job.first, job.last, recap.content, "background")
-            if not compression_problem(context, bare) and not swap.is_useful(context, bare, self._prices):
-                self._job = job
-                return
-        event = self._swap(context, job, recap)
+        detail = {"begun": job.begun, "max_tokens": job.max_tokens, "earlier": job.earlier and asdict(job.earlier)}
+        event = context.compression(job.first, job.last, recap.content, "background", detail=detail)
         if compression_problem(context, event):
             yield Incident(at=context.at, text=f"dropped the {job}: it saves nothing")
-        else:
-            self._earlier = replace(recap, content=event.content)
+        elif self._settings.swap == "at_once" or _is_useful(context, event, self.profile.prices.at(context.size)):
             yield event
+        else:
+            self._job = job
 
-    def _swap(self, context: Context, job: _Job, recap: Recap) -> Compress:
-        """The summary, with the evidence that it lost."""
-        restored = swap.lost_lines(context.view, recap, job.max_tokens // 2) if self._settings.restore_evidence else []
-        content = "\n".join([recap.content, "", swap.RESTORED, *restored]) if restored else recap.content
-        detail = {
-            "begun": job.begun,
-            "max_tokens": job.max_tokens,
-            "earlier": job.earlier and asdict(job.earlier),
-            "written_length": len(recap.content),
-            "restored_lines": len(restored),
-        }
-        return context.compression(job.first, job.last, content, "background", detail=detail)
+
+def _is_useful(context: Context, event: Compress, rates: Rates) -> bool:
+    """Whether room is short, or the tokens saved will repay those billed anew if the run goes on as long again."""
+    if -context.excess < context.room // 10:
+        return True
+    view = context.view
+    carrier = view.turns(event.first - 1)[-1:]
+    rebilled = context.tokens([*carrier, *view.span(event.last + 1, view.latest_step - 1)]) + event.summary_tokens
+    saved = (event.span_tokens - event.summary_tokens) * rates.cached * view.latest_step
+    return saved >= rebilled * (rates.fresh - rates.cached)
 
 
 def _last_to_summarize(context: Context, keep: float) -> int:

@@ -6,7 +6,7 @@ from typing import Literal
 from swemem_plugin.memory.core.events import Rewrite
 from swemem_plugin.memory.core.messages import Message, with_texts_mapped
 from swemem_plugin.memory.core.view import Turn
-from swemem_plugin.memory.policies.base import Context
+from swemem_plugin.memory.policies.context import Context
 from swemem_plugin.memory.providers.tokens import clip_text, count_message, count_text
 
 _SHORTEST_TEXT = 48

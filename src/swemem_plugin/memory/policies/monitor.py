@@ -13,10 +13,12 @@ from swemem_plugin.memory.core.events import Compress, Event, Incident, Trigger
 from swemem_plugin.memory.core.messages import calls_of, full_text
 from swemem_plugin.memory.core.text_calls import parse_call
 from swemem_plugin.memory.core.view import Summary, Turn, newest_note
+from swemem_plugin.memory.policies.arguments import Refused
 from swemem_plugin.memory.policies.backoff import Backoff
-from swemem_plugin.memory.policies.base import AgentProfile, Context
+from swemem_plugin.memory.policies.base import Policy
+from swemem_plugin.memory.policies.context import AgentProfile, Context
 from swemem_plugin.memory.policies.summaries import Assignment, ask_about, summarizer_for
-from swemem_plugin.memory.policies.tool import COMPRESS_TOOL, Refused, read_compress
+from swemem_plugin.memory.policies.tool import COMPRESS_TOOL, read_compress
 from swemem_plugin.memory.policies.transcript import Passage, Recap, Step, task_of
 from swemem_plugin.memory.providers.summarizer import Answer, Summarizer, SummarizerError
 from swemem_plugin.memory.providers.tokens import clip_text
@@ -35,12 +37,16 @@ def pressure(left: int, budget: int, settings: MonitorSettings) -> float:
     return 1.0 if left <= certain else 0.0 if left >= start else (start - left) / (start - certain)
 
 
-class Monitor:
+class Monitor(Policy):
     def __init__(self, settings: Settings, profile: AgentProfile, summarizer: Summarizer | None = None) -> None:
+        super().__init__(settings, profile)
         self._settings = settings.monitor
         self._summarizer = summarizer or summarizer_for(settings, profile)
         self._as_text = profile.as_text if settings.monitor.as_text is None else settings.monitor.as_text
         self._backoff = Backoff()
+
+    def guidance(self) -> str:
+        return self._render_guidance("guidance_monitor")
 
     def propose(self, context: Context) -> Iterator[Event]:
         step = context.view.latest_step

@@ -6,7 +6,7 @@ from typing import Any
 from swemem_plugin.memory.actions import readable_text
 from swemem_plugin.memory.core.messages import Tool
 from swemem_plugin.memory.core.view import View
-from swemem_plugin.memory.policies.tool import Refused, whole_number
+from swemem_plugin.memory.policies.arguments import Refused, whole_number
 from swemem_plugin.memory.providers.tokens import count_text
 
 RECALL_TOOL: Tool = {

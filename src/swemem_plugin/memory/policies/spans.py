@@ -2,7 +2,7 @@
 
 from swemem_plugin.memory.core.events import Compress
 from swemem_plugin.memory.core.view import View
-from swemem_plugin.memory.policies.base import Context
+from swemem_plugin.memory.policies.context import Context
 
 
 def range_problem(view: View, first: int, last: int) -> str | None:

@@ -10,7 +10,7 @@ from typing import Any
 
 from swemem_plugin import SwememError
 from swemem_plugin.memory.core.messages import Message, Tool
-from swemem_plugin.memory.policies.base import AgentProfile
+from swemem_plugin.memory.policies.context import AgentProfile
 from swemem_plugin.memory.policies.transcript import Passage, Recap
 from swemem_plugin.memory.providers.models import is_routable
 from swemem_plugin.memory.providers.prompts import render_prompt

@@ -1,13 +1,22 @@
-"""SWE-MeM's `compress` tool: its schema, and the reading of a call."""
+"""`tool` mode: the agent compresses its own history, with SWE-MeM's `compress` tool."""
 
 from typing import Any
 
 from swemem_plugin.memory.core import markers
+from swemem_plugin.memory.core.budget import REMINDER_SHARE
 from swemem_plugin.memory.core.events import Compress, Trigger
-from swemem_plugin.memory.core.messages import Tool
+from swemem_plugin.memory.core.messages import Tool, ToolCall
 from swemem_plugin.memory.core.text_calls import PARAMETERS
-from swemem_plugin.memory.policies.base import Context
+from swemem_plugin.memory.policies.arguments import Refused, text, whole_number
+from swemem_plugin.memory.policies.base import Policy
+from swemem_plugin.memory.policies.context import Context
 from swemem_plugin.memory.policies.spans import compression_problem
+
+REMINDER = "Context is running low: call compress now, on older steps you are done with. The call needs no room."
+MAX_STREAK = 3
+"""How many `compress` calls in a row are heard."""
+STUCK_STREAK = 8
+"""From this many, the harness's own limit on malformed replies takes over."""
 
 COMPRESS_TOOL: Tool = {
     "type": "function",
@@ -29,8 +38,38 @@ COMPRESS_TOOL: Tool = {
 }
 
 
-class Refused(Exception):
-    """The call changes nothing. The message tells the model what to mend."""
+class CompressTool(Policy):
+    _streak = 0
+    _streak_end = 0
+    """The place in the history after the latest `compress` call and its result."""
+
+    def tools(self) -> list[Tool]:
+        return [COMPRESS_TOOL, *super().tools()]
+
+    def guidance(self) -> str:
+        return self._render_guidance("guidance_tool")
+
+    def reminder(self, context: Context) -> str:
+        return REMINDER if context.left < context.budget * REMINDER_SHARE else ""
+
+    def answer(self, context: Context, call: ToolCall) -> str | Compress:
+        if call.name != "compress":
+            return super().answer(context, call)
+        self._streak, self._streak_end = self._calls_in_a_row(context) + 1, context.at + 2
+        if self._streak > MAX_STREAK:
+            raise Refused("there were too many calls in a row. Room is made for you: go on with the task")
+        return read_compress(context, call.arguments, "agent")
+
+    def is_stuck(self, context: Context, call: ToolCall) -> bool:
+        return call.name == "compress" and self._calls_in_a_row(context) >= STUCK_STREAK
+
+    def needs_room(self, context: Context) -> bool:
+        """An agent that cannot write a valid call would otherwise be reminded for ever."""
+        return context.view.reminded and self._calls_in_a_row(context) >= MAX_STREAK
+
+    def _calls_in_a_row(self, context: Context) -> int:
+        later = context.view.history[self._streak_end :] if self._streak else []
+        return 0 if any(message["role"] == "assistant" for message in later) else self._streak
 
 
 def read_compress(context: Context, arguments: dict[str, Any] | None, trigger: Trigger, **more: Any) -> Compress:
@@ -42,29 +81,12 @@ def read_compress(context: Context, arguments: dict[str, Any] | None, trigger: T
     event = context.compression(
         whole_number(arguments, "start_step_number"),
         whole_number(arguments, "end_step_number"),
-        _text(arguments, "content"),
+        text(arguments, "content"),
         trigger,
-        _text(arguments, "remaining_work"),
-        analysis=markers.encodable(_text(arguments, "analysis")),
+        text(arguments, "remaining_work"),
+        analysis=markers.encodable(text(arguments, "analysis")),
         **more,
     )
     if problem := compression_problem(context, event):
         raise Refused(problem)
     return event
-
-
-def whole_number(arguments: dict[str, Any], name: str) -> int:
-    """Models write 3, "3" and 3.0."""
-    try:
-        return int(str(arguments[name]).strip().removesuffix(".0"))
-    except ValueError:
-        raise Refused(f"{name} must be a whole number") from None
-
-
-def _text(arguments: dict[str, Any], name: str) -> str:
-    value = arguments[name]
-    if isinstance(value, list) and all(isinstance(line, str) for line in value):
-        return "\n".join(value)
-    if not isinstance(value, str):
-        raise Refused(f"{name} must be a string")
-    return value

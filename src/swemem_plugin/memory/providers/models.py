@@ -1,9 +1,12 @@
 """What litellm and a model's server know about the model. Importing litellm takes seconds, so it waits until needed."""
 
+import json
 import os
+import sys
+from functools import cache
+from importlib.util import find_spec
+from pathlib import Path
 from typing import Any
-
-import httpx
 
 from swemem_plugin.memory.settings.base import Endpoint
 
@@ -22,9 +25,22 @@ def api_key_of(endpoint: Endpoint) -> str | None:
 
 def model_info(model: str | None) -> dict[str, Any]:
     """The model's row in litellm's table of windows and prices, or an empty one."""
-    table = load_litellm().model_cost
+    # Once litellm is in use, its table may be newer, and may hold models that the user has registered.
+    table = getattr(sys.modules.get("litellm"), "model_cost", None) or _shipped_table()
     name = model or ""
     return table.get(name) or table.get(name.partition("/")[2]) or {}
+
+
+@cache
+def _shipped_table() -> dict[str, Any]:
+    return json.loads(litellm_file("model_prices_and_context_window_backup.json").read_bytes())
+
+
+def litellm_file(name: str) -> Path:
+    """A file that litellm ships, found without importing it."""
+    spec = find_spec("litellm")
+    assert spec and spec.origin
+    return Path(spec.origin).parent / name
 
 
 def provider_of(model: str) -> str:
@@ -43,17 +59,6 @@ def is_routable(endpoint: Endpoint) -> bool:
     return True
 
 
-def describe_model(endpoint: Endpoint, window: int | None = None) -> dict[str, Any]:
-    """The fields of a `AgentProfile` that follow from the agent's model."""
-    caps = (endpoint.kwargs.get(name) for name in ("max_tokens", "max_completion_tokens", "max_output_tokens"))
-    return {
-        "endpoint": endpoint,
-        "window": window or find_window(endpoint),
-        "reply_tokens": next(filter(None, caps), None),
-        "binds_thinking": binds_thinking(endpoint),
-    }
-
-
 def find_window(endpoint: Endpoint) -> int | None:
     """A server of one's own may run a known model with a smaller window, so it is asked first."""
     return served_window(endpoint) or model_info(endpoint.model).get("max_input_tokens")
@@ -69,6 +74,8 @@ def served_window(endpoint: Endpoint) -> int | None:
     key = api_key_of(endpoint) or os.environ.get(f"{prefix}_API_KEY")
     if not api_base:
         return None
+    import httpx
+
     try:
         headers = {"Authorization": f"Bearer {key}"} if key else {}
         served = httpx.get(f"{api_base.rstrip('/')}/models", headers=headers, timeout=3).json()["data"]

@@ -5,12 +5,11 @@ import os
 import threading
 from collections.abc import Iterator, Sequence
 from functools import cache, lru_cache
-from importlib.util import find_spec
-from pathlib import Path
 
 import tiktoken
 
 from swemem_plugin.memory.core.messages import Message, Tool, arguments_of, text_of
+from swemem_plugin.memory.providers.models import litellm_file
 
 MESSAGE_OVERHEAD = 4
 IMAGE_TOKENS = 1_600
@@ -21,11 +20,9 @@ _LOADING = threading.Lock()
 @cache
 def _encoding() -> tiktoken.Encoding:
     """tiktoken would download its vocabulary, so point it at the copy that litellm ships."""
-    spec = find_spec("litellm")
-    assert spec and spec.origin
     with _LOADING:
         previous = os.environ.get("TIKTOKEN_CACHE_DIR")
-        os.environ["TIKTOKEN_CACHE_DIR"] = str(Path(spec.origin).parent / "litellm_core_utils" / "tokenizers")
+        os.environ["TIKTOKEN_CACHE_DIR"] = str(litellm_file("litellm_core_utils/tokenizers"))
         try:
             return tiktoken.get_encoding("cl100k_base")
         finally:

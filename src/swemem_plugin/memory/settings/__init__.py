@@ -1,8 +1,9 @@
 """Everything under the `swemem` key, the same in both harnesses."""
 
-from typing import Any, Literal
+import re
+from typing import Any, Literal, get_args
 
-from pydantic import Field, ValidationError
+from pydantic import Field, ValidationError, field_validator
 
 from swemem_plugin import SwememError
 from swemem_plugin.memory.settings.base import Strict
@@ -13,8 +14,8 @@ Mode = Literal["tool", "monitor", "background", "digest"]
 
 
 class Settings(Strict):
-    mode: Mode = "tool"
-    """Who compresses: the agent, a monitor, a background summarizer, or no model."""
+    mode: str = "tool"
+    """Who compresses: `tool`, `digest`, `background`, `monitor`, or the import path of a `Policy`."""
     budget: int | None = Field(default=None, ge=512)
     """The most prompt tokens ever sent. Defaults to 65,536, or 32,768 where the model's window is unknown."""
     window: int | None = Field(default=None, ge=1024)
@@ -33,6 +34,14 @@ class Settings(Strict):
     summarizer: SummarizerSettings = SummarizerSettings()
     background: BackgroundSettings = BackgroundSettings()
     monitor: MonitorSettings = MonitorSettings()
+
+    @field_validator("mode")
+    @classmethod
+    def _names_a_policy(cls, mode: str) -> str:
+        """Only its form is checked. Settings are also read from trajectories, which must not cause an import."""
+        if mode not in get_args(Mode) and not re.fullmatch(r"\w+(\.\w+)*[.:]\w+", mode):
+            raise ValueError(f"it must be one of {', '.join(get_args(Mode))}, or an import path such as module.Class")
+        return mode
 
     @classmethod
     def parse(cls, value: Any) -> Settings:

@@ -1,7 +1,7 @@
 """What all settings share."""
 
 import re
-from typing import Any
+from typing import Any, Self
 
 from pydantic import BaseModel, ConfigDict, Field, SecretStr, field_serializer, model_validator
 
@@ -31,6 +31,13 @@ class Endpoint(Strict):
     """The key, or `$NAME` for an environment variable. Without it and `api_base`, litellm reads its usual variable."""
     kwargs: dict[str, Any] = Field(default={}, repr=False)
     """More arguments for `litellm.completion`."""
+
+    @classmethod
+    def of_call(cls, model: str, options: dict[str, Any]) -> Self:
+        """The endpoint that `litellm.completion(model, **options)` reaches."""
+        kwargs = {key: value for key, value in options.items() if key not in ("api_base", "base_url", "api_key")}
+        api_base = options.get("api_base") or options.get("base_url")
+        return cls(model=model, api_base=api_base, api_key=options.get("api_key"), kwargs=kwargs)
 
     @field_serializer("api_base", "api_key", when_used="json")
     def _never_saved(self, value: object) -> None:

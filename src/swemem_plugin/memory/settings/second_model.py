@@ -50,8 +50,6 @@ class BackgroundSettings(Strict):
     """What the summarizer is sent: its last summary and the steps since, or the whole raw history."""
     swap: Literal["when_useful", "at_once"] = "when_useful"
     """`when_useful` holds a summary back until room is short, or until it pays for the cache it breaks."""
-    restore_evidence: bool = True
-    """Add back the output lines that later steps used and the summary lost."""
 
     @model_validator(mode="after")
     def _can_be_kept(self) -> Self:

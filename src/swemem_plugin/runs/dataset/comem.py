@@ -11,7 +11,8 @@ from swemem_plugin.memory.core.events import Compress, Event
 from swemem_plugin.memory.core.journal import Request
 from swemem_plugin.memory.core.messages import Message, Tool, with_texts_mapped
 from swemem_plugin.memory.policies.background import saved_assignment, summary_cap, written_summary
-from swemem_plugin.memory.policies.base import Context
+from swemem_plugin.memory.policies.base import Policy
+from swemem_plugin.memory.policies.context import AgentProfile, Context
 from swemem_plugin.memory.policies.spans import first_foldable
 from swemem_plugin.memory.providers.tokens import count_message
 from swemem_plugin.memory.settings import Settings
@@ -20,7 +21,7 @@ from swemem_plugin.memory.settings.second_model import BackgroundSettings
 from swemem_plugin.runs.dataset.decisions import before_compressions
 from swemem_plugin.runs.dataset.origin import is_elided, mode_of
 from swemem_plugin.runs.dataset.source import Source, Tally, name_of
-from swemem_plugin.runs.replay.playback import replayed
+from swemem_plugin.runs.replay.playback import profile_of, replayed
 from swemem_plugin.runs.run import Run
 
 _BLANK = "(the summary)"
@@ -122,15 +123,18 @@ def _with_blanks(run: Run, examples: ExampleSettings) -> Run:
     whole = next((event.at for event in events if isinstance(event, Compress)), len(run.history))
     background = BackgroundSettings(max_tokens=examples.max_tokens)
     settings = Settings(mode="background", budget=examples.budget, recall=False, background=background)
-    played = replayed(replace(run, history=run.history[:whole]), settings, policy=_Blanks(examples.every))
+    played = replayed(
+        replace(run, history=run.history[:whole]), settings, policy=_Blanks(settings, profile_of(run), examples.every)
+    )
     return replace(played, retrofitted=True)
 
 
-@dataclass(frozen=True)
-class _Blanks:
+class _Blanks(Policy):
     """The k-step-off schedule with no summarizer."""
 
-    every: int
+    def __init__(self, settings: Settings, profile: AgentProfile, every: int) -> None:
+        super().__init__(settings, profile)
+        self.every = every
 
     def propose(self, context: Context) -> Iterator[Event]:
         view = context.view
@@ -138,6 +142,3 @@ class _Blanks:
         if view.latest_step % self.every == 0 and first and first <= last and last in view.raw_steps():
             detail = {"earlier": None, "max_tokens": summary_cap(context)}
             yield context.compression(first, last, _BLANK, "background", detail=detail)
-
-    def close(self, context: Context) -> Iterator[Event]:
-        yield from ()

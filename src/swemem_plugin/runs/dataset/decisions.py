@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from swemem_plugin.memory.core.events import Call, Compress
 from swemem_plugin.memory.core.messages import Message
 from swemem_plugin.memory.core.view import View
-from swemem_plugin.memory.policies.base import Context
+from swemem_plugin.memory.policies.context import Context
 from swemem_plugin.memory.providers.meter import Meter
 from swemem_plugin.memory.settings import Settings
 from swemem_plugin.runs.dataset.origin import mode_of

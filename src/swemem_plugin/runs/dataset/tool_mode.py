@@ -10,10 +10,10 @@ from swemem_plugin.memory.core.messages import Message
 from swemem_plugin.memory.core.prefix import prompt_hasher
 from swemem_plugin.memory.core.text_calls import PARAMETERS, format_call
 from swemem_plugin.memory.core.view import View
-from swemem_plugin.memory.policies.admission import tag
-from swemem_plugin.memory.policies.base import Context
-from swemem_plugin.memory.policies.toolset import guidance, memory_tools
+from swemem_plugin.memory.policies.context import AgentProfile, Context
+from swemem_plugin.memory.policies.tool import CompressTool
 from swemem_plugin.memory.providers.meter import Meter
+from swemem_plugin.memory.session.admission import tag
 from swemem_plugin.memory.settings import Settings
 from swemem_plugin.runs.replay.playback import without_memory
 from swemem_plugin.runs.run import Run
@@ -28,9 +28,10 @@ def in_tool_mode(run: Run) -> Run:
     """
     assert run.journal
     settings = Settings(mode="tool", recall=run.journal.settings.get("recall", True))
-    tools = [] if run.as_text else [*without_memory(run).tools, *memory_tools(settings).values()]
-    start = replace(run.journal.start, guidance=guidance(settings, as_text=run.as_text), tools=tools)
-    recount = _Recount(Context(settings, View(run.history, start), Meter(tools)), Meter(run.tools))
+    policy = CompressTool(settings, AgentProfile(as_text=run.as_text))
+    tools = [] if run.as_text else [*without_memory(run).tools, *policy.tools()]
+    start = replace(run.journal.start, guidance=f"\n{policy.guidance()}", tools=tools)
+    recount = _Recount(Context(settings, View(run.history, start), Meter(tools)), Meter(run.tools), policy)
     journal = Journal(run.journal.settings | {"mode": "tool"})
     journal.events = [start, *(event for request in run.requests() for event in recount.events(request))]
     return replace(run, journal=journal, tools=tools)
@@ -39,11 +40,10 @@ def in_tool_mode(run: Run) -> Run:
 class _Recount:
     """Rewrites a monitor's events with the room left counted again: `tool` mode's guidance and schema take more."""
 
-    def __init__(self, context: Context, recorded: Meter) -> None:
-        self._context, self._recorded = context, recorded
+    def __init__(self, context: Context, recorded: Meter, policy: CompressTool) -> None:
+        self._context, self._recorded, self._policy = context, recorded, policy
         self._hash = prompt_hasher(context.view.start.tools)
         self._ratio = 1.0
-        self._reminder_waiting = False
 
     def events(self, request: Request) -> Iterator[Event]:
         context = self._context
@@ -53,13 +53,11 @@ class _Recount:
                 case Start():
                     continue
                 case Tag():
-                    event = tag(context, event.step, event.index, True)
-                    self._reminder_waiting = event.reminder
+                    event = tag(context, event.step, event.index, self._policy.reminder(context))
                 case Compress():
                     if event.trigger in MONITOR_TRIGGERS:
                         yield self._sent(Call(at=event.at, hash="", size=0))
                     event = self._recounted(event)
-                    context.reminded = self._reminder_waiting = False
             context.view.apply(event)
             yield event
         context.view.admit(request.call.at)
@@ -81,7 +79,7 @@ class _Recount:
         # Where the safety net would have acted first, the size is one that the budget does not hold.
         size = meter.ceiling(messages) if context.excess > 0 else context.size
         meter.calibrate(messages, round(context.size / meter.ratio * self._ratio))
-        context.reminded |= self._reminder_waiting
+        context.view.apply(call)
         context.requery = []
         return replace(call, hash=self._hash(messages), size=size, sample=None)
 

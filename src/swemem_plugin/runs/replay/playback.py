@@ -6,7 +6,8 @@ from dataclasses import dataclass, replace
 from swemem_plugin.memory.core.events import Compress
 from swemem_plugin.memory.core.messages import Message, Tool
 from swemem_plugin.memory.core.text_calls import PARAMETERS
-from swemem_plugin.memory.policies.base import AgentProfile, Policy
+from swemem_plugin.memory.policies.base import Policy
+from swemem_plugin.memory.policies.context import AgentProfile
 from swemem_plugin.memory.session import Session
 from swemem_plugin.memory.settings import Settings
 from swemem_plugin.runs.run import Cut, Run

@@ -5,7 +5,7 @@ import pytest
 
 from swemem_plugin.memory.core.events import Compress, Incident
 from swemem_plugin.memory.core.messages import ToolCall, text_of
-from swemem_plugin.memory.policies.base import AgentProfile
+from swemem_plugin.memory.policies.context import AgentProfile
 from swemem_plugin.memory.providers.tokens import count_message, count_tools
 from swemem_plugin.memory.session import Session
 from swemem_plugin.memory.settings import Settings
@@ -134,19 +134,12 @@ def test_patience_puts_folds_off_until_the_budget_is_full():
 def test_the_safety_net_holds_any_budget_with_a_digest_alone(budget, count, largest):
     rng = random.Random(budget)
     steps = [step(f"cat part_{n}.py", filler(rng.randrange(largest), n)) for n in range(count)]
-    run = replayed(run_of(steps), Settings(mode="monitor", budget=budget), policy=Idle())
+    run = replayed(run_of(steps), Settings(mode="swemem_plugin.Policy", budget=budget))
     compressions = [event for event in run.journal.events if isinstance(event, Compress)]
     assert {(event.first, event.trigger) for event in compressions} == {(2, "forced")}
     assert max(event.summary_tokens for event in compressions) < budget / 4
     for request in run.requests():
         assert count_tools(run.tools) + sum(map(count_message, request.messages)) <= budget
-
-
-class Idle:
-    def propose(self, context):
-        return ()
-
-    close = propose
 
 
 class Agent:

@@ -8,16 +8,18 @@ from swemem_plugin.memory.actions import readable_text
 from swemem_plugin.memory.core.events import Event, Trigger
 from swemem_plugin.memory.core.messages import is_from_the_user, text_of
 from swemem_plugin.memory.core.view import Summary, render
-from swemem_plugin.memory.policies.base import Context
+from swemem_plugin.memory.policies.base import Policy
 from swemem_plugin.memory.policies.clipping import clip_turns
+from swemem_plugin.memory.policies.context import AgentProfile, Context
 from swemem_plugin.memory.policies.digest.steps import StepReader
 from swemem_plugin.memory.policies.digest.writer import write_digest
 from swemem_plugin.memory.policies.spans import first_foldable
-from swemem_plugin.memory.policies.swap import cache_prices
 from swemem_plugin.memory.providers.meter import MARGIN
+from swemem_plugin.memory.providers.prices import Prices
 from swemem_plugin.memory.providers.tokens import clip_text
+from swemem_plugin.memory.settings import Settings
 
-CACHED_PRICE, FRESH_PRICE = cache_prices(None)
+CACHED_PRICE, FRESH_PRICE = Prices().at(0).cached, Prices().at(0).fresh
 
 _STANDING_SHARE = 0.5
 """Of the room: summaries that a model wrote are left alone until they and the steps between them take this much."""
@@ -39,10 +41,9 @@ class _Plan:
     """The tokens that the next prompt pays for afresh because of the fold, at the most."""
 
 
-class Digest:
-    """One run's policy."""
-
-    def __init__(self) -> None:
+class Digest(Policy):
+    def __init__(self, settings: Settings, profile: AgentProfile) -> None:
+        super().__init__(settings, profile)
         self._reader = StepReader()
         self._carrying_cost = 0.0
 
@@ -60,9 +61,6 @@ class Digest:
         yield from _shorten_leading_summaries(context)
         if plan := _plan(context):
             yield from self._fold(context, plan, "forced")
-
-    def close(self, context: Context) -> Iterator[Event]:
-        yield from ()
 
     def _fold(self, context: Context, plan: _Plan, trigger: Trigger) -> Iterator[Event]:
         view, self._carrying_cost = context.view, 0

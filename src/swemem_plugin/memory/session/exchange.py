@@ -8,11 +8,12 @@ from swemem_plugin.memory.core.cache_marks import with_cache_marks
 from swemem_plugin.memory.core.events import Spend
 from swemem_plugin.memory.core.messages import Message, ToolCall, calls_of, text_of
 from swemem_plugin.memory.core.text_calls import parse_call
-from swemem_plugin.memory.policies.safety_net import ContextExhausted
+from swemem_plugin.memory.core.view import Summary, Turn
 from swemem_plugin.memory.providers.errors import Refusal, classify
 from swemem_plugin.memory.providers.models import cost_of
 from swemem_plugin.memory.providers.replies import Reply, drop_token_ids, read_reply
-from swemem_plugin.memory.session import STUCK_STREAK, Session
+from swemem_plugin.memory.session import Session
+from swemem_plugin.memory.session.safety_net import ContextExhausted
 
 MAX_TRIES = 6
 
@@ -50,7 +51,16 @@ class Exchange:
         raise ContextExhausted(f"The provider refused {MAX_TRIES} ever smaller prompts for lack of room.")
 
     def marked(self, prompt: list[Message]) -> list[Message]:
-        return with_cache_marks(prompt, self.session.cache_anchor, self._cache_marks) if self._cache_marks else prompt
+        return with_cache_marks(prompt, self._cache_anchor(), self._cache_marks) if self._cache_marks else prompt
+
+    def _cache_anchor(self) -> int:
+        """The place in the prompt of the last message that the next compression is likely to leave as it is."""
+        place, anchor = -1, 0
+        for item in self.session.context.view.items:
+            place += isinstance(item, Turn)
+            if item.step == 0 or isinstance(item, Summary):
+                anchor = place
+        return anchor
 
     def send[T](self, call: Callable[..., T], options: dict[str, Any]) -> T:
         if self.session.settings.save_token_ids:
@@ -68,7 +78,9 @@ class Exchange:
         if self._ran_out_of_window(reply):
             model = (self.session.profile.endpoint and self.session.profile.endpoint.model) or ""
             at, cost = self.session.context.at, cost_of(response)
-            self.session.spend(Spend(at=at, purpose="cut-off reply", model=model, usage=reply.usage, cost=cost))
+            self.session.recorder.commit(
+                Spend(at=at, purpose="cut-off reply", model=model, usage=reply.usage, cost=cost)
+            )
             raise PromptRefused("overflow", reply)
         self.session.record(reply)
         return response
@@ -96,6 +108,17 @@ class Exchange:
             return [call] if (call := parse_call(text_of(message), names.values())) else []
         return [call for call in calls_of(message) if call.name in names]
 
+    def own_results(self, reply: Message) -> dict[int, Message]:
+        """The results of our calls in a reply, each under its call's place among the reply's calls."""
+        order = [call["id"] for call in reply.get("tool_calls", ())]
+        results = {}
+        for call in self.own_calls(reply):
+            content = self.session.answer(call, alone=len(order) <= 1)
+            role = {"role": "user"} if self.session.profile.as_text else {"role": "tool", "tool_call_id": call.id}
+            results[order.index(call.id) if call.id in order else 0] = {**role, "content": content}
+        return results
+
     def check_progress(self, calls: Sequence[ToolCall]) -> None:
-        if self.session.compress_streak >= STUCK_STREAK and any(call.name == "compress" for call in calls):
-            raise Stuck("compress is unavailable until you take a step on the task")
+        for call in calls:
+            if self.session.policy.is_stuck(self.session.context, call):
+                raise Stuck(f"{call.name} is unavailable until you take a step on the task")

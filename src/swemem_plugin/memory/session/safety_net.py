@@ -7,8 +7,8 @@ from swemem_plugin import SwememError
 from swemem_plugin.memory.core.budget import reply_room
 from swemem_plugin.memory.core.events import Budget, Compress, Event
 from swemem_plugin.memory.core.view import newest_note, render
-from swemem_plugin.memory.policies.base import Context
 from swemem_plugin.memory.policies.clipping import clip_turns
+from swemem_plugin.memory.policies.context import Context
 from swemem_plugin.memory.policies.spans import compression_problem
 from swemem_plugin.memory.providers.meter import MARGIN
 from swemem_plugin.memory.providers.tokens import clip_text

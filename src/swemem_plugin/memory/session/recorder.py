@@ -1,0 +1,61 @@
+"""The journal's one writer."""
+
+import logging
+import traceback
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from itertools import islice
+from pathlib import Path
+
+from swemem_plugin.memory.core.events import Budget, Event, Incident, Spend
+from swemem_plugin.memory.core.journal import Journal
+from swemem_plugin.memory.core.narration import describe
+from swemem_plugin.memory.policies.arguments import Refused
+from swemem_plugin.memory.policies.context import Context
+from swemem_plugin.memory.session.checks import checked
+
+type Log = Callable[[int, str], None]
+"""Takes a level of `logging`, and a line."""
+
+_MOST_PROPOSALS = 10_000
+
+
+class Recorder:
+    """Applies each event to the view, saves it in the journal and logs it."""
+
+    def __init__(self, context: Context, journal: Journal, log: Log) -> None:
+        self.context = context
+        self.journal = journal
+        self.log = log
+        self.uncharged: list[Spend] = []
+        """Our own model calls that the harness's totals do not hold yet."""
+
+    def commit(self, *events: Event) -> None:
+        for event in events:
+            self.context.view.apply(event)
+            self.journal.append(event)
+            if isinstance(event, Spend):
+                self.uncharged.append(event)
+            if line := describe(event):
+                self.log(logging.WARNING if isinstance(event, Incident | Budget) else logging.INFO, line)
+
+    def report(self, text: str) -> None:
+        self.commit(Incident(at=self.context.at, text=text))
+
+    def consult(self, propose: Callable[[Context], Iterable[Event]], *, trusted: bool = False) -> None:
+        """Commit each event as it is proposed. A policy may be anyone's, so its events are checked first."""
+        with self.surviving(propose.__qualname__):
+            for event in islice(propose(self.context) or (), _MOST_PROPOSALS):
+                try:
+                    self.commit(event if trusted else checked(self.context, event))
+                except Refused as refusal:
+                    self.report(f"refused an event from {propose.__qualname__}: {refusal}")
+
+    @contextmanager
+    def surviving(self, name: str) -> Iterator[None]:
+        """Record a fault, and let the run go on. The error's text is left out, since it could hold a key."""
+        try:
+            yield
+        except Exception as error:
+            frame = traceback.extract_tb(error.__traceback__)[-1]
+            self.report(f"{name} failed: {type(error).__name__} at {Path(frame.filename).name}:{frame.lineno}")
