@@ -1,31 +1,32 @@
 PYTHON ?= python3
-BIN := .venv/bin
+VENV ?= .venv
+BIN := $(VENV)/bin
 
 .PHONY: demo test lint benchmarks
 
-demo: .venv/.demo
+demo: $(VENV)/.demo
 	$(BIN)/swemem demo
 
-test: .venv/.dev
+test: $(VENV)/.dev
 	$(BIN)/pytest -n 2 --dist loadfile
 
-lint: .venv/.dev
+lint: $(VENV)/.dev
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
 # CORPUS is a folder of recorded runs, for the benchmarks that need some.
-benchmarks: .venv/.dev
+benchmarks: $(VENV)/.dev
 	$(BIN)/python -m benchmarks.run_all $(CORPUS)
 
 $(BIN)/python:
-	$(PYTHON) -m venv .venv
+	$(PYTHON) -m venv $(VENV)
 
-.venv/.demo: pyproject.toml requirements-dev.txt | $(BIN)/python
+$(VENV)/.demo: pyproject.toml requirements-dev.txt | $(BIN)/python
 	$(BIN)/pip install -q -c requirements-dev.txt -e ".[mini]"
 	touch $@
 
-.venv/.dev: pyproject.toml requirements-dev.txt | $(BIN)/python
+$(VENV)/.dev: pyproject.toml requirements-dev.txt | $(BIN)/python
 	$(BIN)/pip install -q -r requirements-dev.txt -e ".[mini,export,train,bench]"
 	touch $@

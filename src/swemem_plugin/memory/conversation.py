@@ -5,9 +5,9 @@ from copy import deepcopy
 from typing import Any
 
 from swemem_plugin import SwememError
+from swemem_plugin.memory.actions import command_of
 from swemem_plugin.memory.core.dialects import from_mini
 from swemem_plugin.memory.core.messages import FROM_USER, Message, copied
-from swemem_plugin.memory.policies.evidence import command_of
 
 
 def as_message(message: Any) -> Message:
