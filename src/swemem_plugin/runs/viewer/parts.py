@@ -4,8 +4,8 @@ import json
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
-from swemem_plugin.memory.actions import command_of
-from swemem_plugin.memory.core.messages import THINKING_TYPES, Message, parse_arguments, text_of
+from swemem_plugin.memory.actions import read_reply
+from swemem_plugin.memory.core.messages import THINKING_TYPES, Message, parse_arguments
 
 HEADLINE_LENGTH = 160
 
@@ -42,6 +42,6 @@ def _block(block: dict[str, Any]) -> Part:
 
 def headline(reply: Message) -> str:
     """What an assistant's message does, in one line."""
-    tools = [name for call in reply.get("tool_calls") or () if (name := call["function"]["name"]) != "bash"]
-    action = " ".join([*tools, command_of(reply)]).strip() or text_of(reply)
+    thought, calls = read_reply(reply)
+    action = "; ".join(" ".join([call.head, *call.body]) for call in calls) or thought
     return " ".join(action[: 4 * HEADLINE_LENGTH].split())[:HEADLINE_LENGTH]
