@@ -84,7 +84,7 @@ def test_a_failing_second_model_does_not_pass_for_a_result(runs):
         (["--mode", "monitor"], "--summarizer"),
         (["--summarizer", "openai/small"], "no second model"),
         (["--model", "no/such-model"], "no prices"),
-        (["--mode", "digets"], "mode: "),
+        (["--mode", "no.such.Policy"], "cannot import no.such.Policy"),
         (["--set", "digest.shar=1"], "digest.shar: unknown key"),
     ],
 )

@@ -31,8 +31,8 @@ def replay(
     from rich.console import Console
     from rich.progress import track
 
-    from swemem_plugin.memory.policies.safety_net import ContextExhausted
     from swemem_plugin.memory.providers.prices import Prices
+    from swemem_plugin.memory.session.safety_net import ContextExhausted
     from swemem_plugin.memory.settings import Settings, layers
     from swemem_plugin.runs.readers import find_trajectories, read_runs
     from swemem_plugin.runs.replay import table
