@@ -6,7 +6,7 @@ from swemem_plugin.memory.core.events import Compress
 from swemem_plugin.runs.dataset.grpo import group_advantages, rollouts
 from swemem_plugin.runs.dataset.source import Source, Tally
 from tests.support.datasets import LENIENT, record
-from tests.support.harnesses import harnesses
+from tests.support.harnesses import essence, harnesses
 from tests.support.models import FINISH, bash, compress, emit
 from tests.support.second_model import reach, second_model
 
@@ -87,10 +87,10 @@ def test_uniform_groups_and_monitor_runs_are_left_out(tmp_path):
 
 
 @harnesses("sweagent")
-def test_a_rollout_whose_prompts_were_shortened_is_left_out(harness, tmp_path):
+def test_rollouts_whose_outputs_the_harness_masked_are_trained_as_they_were_seen(harness, tmp_path):
     processors = {"history_processors": [{"type": "last_n_observations", "n": 1}]}
-    record(tmp_path / "stock", STEPS[:3], harness=harness, reward=1)
-    record(tmp_path / "last_n", STEPS[:3], harness=harness, reward=0, agent=processors)
-    tally = Tally()
-    assert not list(rollouts(Source([tmp_path]), RULES, tally))
-    assert "1 whose prompts a history processor shortened" in "".join(tally.lines())
+    sent = record(tmp_path / "0", STEPS[:3], harness=harness, reward=0, agent=processors).provider.received
+    record(tmp_path / "1", STEPS[:3], harness=harness, reward=1, agent=processors)
+    failed = next(rollouts(Source([tmp_path]), RULES, Tally()))
+    prompts = [segment.messages[:place] for segment in failed.segments for place in segment.targets]
+    assert len(failed.segments) > 1 and [*map(essence, prompts)] == [essence(request.messages) for request in sent]

@@ -80,7 +80,7 @@ def _decisions(run: Run) -> Iterator[Decision]:
 def _compressions_by_call(run: Run) -> dict[int, Compress]:
     """The compression that each call made, by the call's id. Digests and background summaries answer no call."""
     made, call = {}, None
-    for event in run.journal.events if run.journal else ():
+    for event in run.events:
         if isinstance(event, Call):
             call = event
         elif isinstance(event, Compress) and event.trigger in ("agent", *MONITOR_TRIGGERS):

@@ -9,7 +9,7 @@ from swemem_plugin import SwememError
 from swemem_plugin.memory.core.events import Compress, Event
 from swemem_plugin.runs.comparison.trials import Setup
 from swemem_plugin.runs.dataset.decisions import read_decisions
-from swemem_plugin.runs.dataset.origin import is_elided, mode_of
+from swemem_plugin.runs.dataset.origin import mode_of
 from swemem_plugin.runs.dataset.quality import Inspector, Rules
 from swemem_plugin.runs.dataset.segments import split
 from swemem_plugin.runs.dataset.sft import TrainingRun, unmasked
@@ -30,8 +30,6 @@ def rollouts(source: Source, rules: Rules, tally: Tally, *, credit_masks: bool =
     for run, reward in source.runs(tally):
         if run.retrofitted or mode_of(run) == "monitor":
             tally.left_out["from a monitor or from synthesize, and so not the policy's own samples"] += 1
-        elif is_elided(run):
-            tally.left_out["whose prompts a history processor shortened, so that they cannot be rebuilt"] += 1
         else:
             group = groups[run.instance_id, Setup.of(run)]  # Another model, or another prompt, is another policy.
             group[name_of(run)] = 0.0 if overflow_at(run) else reward or 0.0
@@ -54,8 +52,7 @@ def group_advantages(rewards: Sequence[float]) -> list[float]:
 
 def overflow_at(run: Run) -> Event | None:
     """The safety net's first act after an ignored reminder: without the net, the run would have ended there."""
-    events = run.journal.events if run.journal else []
-    return next((e for e in events if isinstance(e, Compress) and e.trigger == "forced" and e.reminded), None)
+    return next((e for e in run.events if isinstance(e, Compress) and e.trigger == "forced" and e.reminded), None)
 
 
 def _rollout(recorded: Run, reward: float, advantage: float, rules: Rules | None, tally: Tally) -> TrainingRun:

@@ -5,7 +5,6 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from swemem_plugin.runs.dataset.decisions import Decision, read_decisions
-from swemem_plugin.runs.dataset.origin import is_elided
 from swemem_plugin.runs.dataset.quality import Inspector, Rules
 from swemem_plugin.runs.dataset.segments import Segment, split
 from swemem_plugin.runs.dataset.source import Source, Tally, name_of
@@ -34,11 +33,6 @@ class TrainingRun:
 def sft_runs(source: Source, rules: Rules, tally: Tally, files: Sequence[Path] | None = None) -> Iterator[TrainingRun]:
     for recorded, reward in source.passing(tally, files):
         run, decisions = read_decisions(recorded)
-        if is_elided(run):
-            tally.warn(
-                "Some runs were made with shortened prompts, as under last_n_observations. "
-                "Their rows hold the whole history, which is more than the model saw."
-            )
         if kept := unmasked(decisions, Inspector(run, decisions, rules).sft_faults(), tally):
             yield TrainingRun(run, reward, kept, split(kept, run.tools))
         else:
