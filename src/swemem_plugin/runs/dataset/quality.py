@@ -13,11 +13,12 @@ from swemem_plugin.memory.actions import command_of, readable_text
 from swemem_plugin.memory.core.events import Compress
 from swemem_plugin.memory.core.messages import Message, calls_of, full_text, text_of
 from swemem_plugin.memory.core.text_calls import parse_call
-from swemem_plugin.memory.policies.evidence import Sources, missing_from, names_in
+from swemem_plugin.memory.policies.evidence import names_in
 from swemem_plugin.memory.policies.tool import COMPRESS_TOOL
 from swemem_plugin.memory.settings.base import Strict
 from swemem_plugin.runs.dataset.decisions import Decision
 from swemem_plugin.runs.dataset.origin import mode_of
+from swemem_plugin.runs.replay.evidence import evidence_used, missing_from
 from swemem_plugin.runs.run import Run
 
 _LONGEST_LOOP = 3
@@ -86,13 +87,13 @@ class Inspector:
         if self.is_late(decision):
             return "ignored_reminder"
         # The action was chosen with the full history. Trained without its evidence, it would teach guessing.
-        if self.run.retrofitted and missing_from(decision.prompt, self._sources.used_by(decision.call.at)):
+        if self.run.retrofitted and missing_from(decision.prompt, self._evidence[decision.call.at]):
             return "blind"
         return None
 
     @cached_property
-    def _sources(self) -> Sources:
-        return Sources(self.run.history, self.run.head)
+    def _evidence(self) -> dict[int, set[str]]:
+        return evidence_used(self.run)
 
     def _result(self, decision: Decision) -> str:
         return "".join(map(text_of, self.run.history[decision.call.at + 1 : decision.call.at + 2]))

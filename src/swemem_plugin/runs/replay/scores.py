@@ -1,18 +1,19 @@
 """Tokens, cache-priced cost, overflows and blind steps of a run's prompts."""
 
 from collections.abc import Iterable
-from dataclasses import astuple, dataclass, replace
+from dataclasses import dataclass, replace
+from operator import add
 
-from swemem_plugin.memory.actions import readable_text
-from swemem_plugin.memory.core.messages import Message
-from swemem_plugin.memory.core.prefix import shared_length
-from swemem_plugin.memory.policies.evidence import Sources
+from swemem_plugin.memory.core.events import Call, Usage
+from swemem_plugin.memory.core.messages import FROM_USER, Message
+from swemem_plugin.memory.providers.bill import Bill
 from swemem_plugin.memory.providers.prices import USUAL_PRICES, Prices
-from swemem_plugin.memory.providers.tokens import count_message, count_tools
+from swemem_plugin.memory.providers.tokens import count_message
+from swemem_plugin.runs.replay.evidence import Finder, evidence_used
 from swemem_plugin.runs.replay.playback import Prompt, without_memory
 from swemem_plugin.runs.run import Run
 
-_MEASURED_FIELDS = ("role", "content", "tool_calls", "tool_call_id")
+_MEASURED_FIELDS = ("role", "content", "tool_calls", "tool_call_id", FROM_USER)
 
 
 @dataclass(frozen=True)
@@ -24,6 +25,7 @@ class Score:
     cached_tokens: int = 0
     """In leading messages that were the same in the request before."""
     fresh_tokens: int = 0
+    summary_tokens: int = 0
     runs_over: int = 0
     blind_steps: int = 0
     cost: float = 0.0
@@ -34,55 +36,88 @@ class Score:
     def tokens(self) -> int:
         return self.cached_tokens + self.fresh_tokens
 
+    @property
+    def total_cost(self) -> float:
+        return self.cost + self.reply_cost
+
+    @property
+    def usual_cost(self) -> float:
+        """`cost` at the usual prices, which compares across models."""
+        return USUAL_PRICES.cost(cached=self.cached_tokens, fresh=self.fresh_tokens, output=self.summary_tokens)
+
     def __add__(self, other: Score) -> Score:
-        return Score(*map(sum, zip(astuple(self), astuple(other), strict=True)))
+        return Score(*map(add, vars(self).values(), vars(other).values(), strict=True))
 
 
 def as_measured(run: Run) -> Run:
-    """The run less what differs from one setup to the next: demonstrations, reasoning and the harness's schemas."""
+    """The run less what differs from one setup to the next: demonstrations, reasoning and the harness's schemas.
+
+    Reasoning was paid for as output, so each reply's whole length is kept in `reply_usage`.
+    """
+    usages = run.reply_usage | {event.at: event.usage for event in run.events if isinstance(event, Call)}
+    reported = {id(run.history[at]): usages[at].completion_tokens for at in run.replies if at in usages}
     run = without_memory(run)
-    history = [
-        {key: message[key] for key in _MEASURED_FIELDS if key in message}
-        for at, message in enumerate(run.history)
-        if at not in run.demos
-    ]
-    return replace(run, history=history, head=run.head - len(run.demos), demos=frozenset(), tools=[])
+    kept = [message for at, message in enumerate(run.history) if at not in run.demos]
+    return replace(
+        run,
+        history=[{key: message[key] for key in _MEASURED_FIELDS if key in message} for message in kept],
+        head=run.head - len(run.demos),
+        demos=frozenset(),
+        tools=[],
+        reply_usage={
+            at: Usage(completion_tokens=reported.get(id(message)) or count_message(message))
+            for at, message in enumerate(kept)
+            if message["role"] == "assistant"
+        },
+    )
 
 
 class Scorer:
-    """Scores any policy's prompts for one run."""
+    """Scores any policy's prompts for one run. It reads only the messages in which a prompt differs from the last."""
 
     def __init__(self, run: Run, budget: int, prices: Prices = USUAL_PRICES) -> None:
         self._budget, self._prices = budget, prices
-        self._recorded = {id(message): _measure(message) for message in run.history}
-        sources = Sources(run.history, run.head)
-        self._replies = [(self._recorded[id(run.history[at])][0], sources.used_by(at)) for at in run.replies]
-        self._run = run  # An id stands for a message only while that message lives.
+        self._history = run.history  # An id stands for a message only while that message lives.
+        self._sizes = {id(message): count_message(message) for message in run.history}
+        self.history_tokens = sum(map(self._size, run.history))
+        self._reply_tokens = [
+            run.reply_usage.get(at, Usage()).completion_tokens or self._size(run.history[at]) for at in run.replies
+        ]
+        self._used = list(evidence_used(run).values())
+        self._finder = Finder(set().union(*self._used))
+        self._held = {id(message): self._finder.held_by(message) for message in run.history}
 
-    def score(self, prompts: Iterable[Prompt]) -> Score:
-        previous, replies = Prompt([]), iter(self._replies)
-        sizes: list[int] = []
-        texts: list[str] = []
-        all_cached = total = largest = blind = 0
-        cost = reply_cost = 0.0
+    def _size(self, message: Message) -> int:
+        return self._sizes.get(id(message)) or count_message(message)
+
+    def _evidence(self, message: Message) -> set[str]:
+        return held if (held := self._held.get(id(message))) is not None else self._finder.held_by(message)
+
+    def score(self, prompts: Iterable[Prompt], budget: int | None = None) -> Score:
+        bill, steps = Bill(self._prices, self._size), zip(self._reply_tokens, self._used, strict=True)
+        visible: set[str] = set()
+        brought: list[set[str]] = []  # For each message of the prompt, the evidence that no earlier one holds.
+        blind, summary_tokens, reply_cost = 0, 0, 0.0
         for prompt in prompts:
-            schemas, shared = count_tools(prompt.tools), shared_length(previous.messages, prompt.messages)
-            del sizes[shared:], texts[shared:]
-            cached = schemas + sum(sizes) if previous.messages and prompt.tools == previous.tools else 0
+            shared = bill.add(prompt.messages, prompt.tools, prompt.summary_tokens)
+            while len(brought) > shared:
+                visible -= brought.pop()
             for message in prompt.messages[shared:]:
-                size, text = self._recorded.get(id(message)) or _measure(message)
-                sizes.append(size)
-                texts.append(text)
-            size, previous = schemas + sum(sizes), prompt
-            all_cached, total, largest = all_cached + cached, total + size, max(largest, size)
-            cost += self._prices.cost(cached=cached, fresh=size - cached, output=prompt.summary_tokens)
+                brought.append(self._evidence(message) - visible)
+                visible |= brought[-1]
+            summary_tokens += prompt.summary_tokens
             if not prompt.summary_tokens:
-                reply_tokens, evidence = next(replies)
-                reply_cost += reply_tokens * self._prices.at(size).output
-                blind += not all(any(piece in text for text in reversed(texts)) for piece in evidence)
-        over = int(largest > self._budget)
-        return Score(1, len(self._replies), all_cached, total - all_cached, over, blind, cost, reply_cost)
-
-
-def _measure(message: Message) -> tuple[int, str]:
-    return count_message(message), readable_text(message)
+                reply_tokens, used = next(steps)
+                reply_cost += reply_tokens * self._prices.at(bill.latest).output
+                blind += not used <= visible
+        return Score(
+            runs=1,
+            steps=len(self._used),
+            cached_tokens=bill.cached_tokens,
+            fresh_tokens=bill.fresh_tokens,
+            summary_tokens=summary_tokens,
+            runs_over=int(bill.peak > (budget or self._budget)),
+            blind_steps=blind,
+            cost=bill.cost,
+            reply_cost=reply_cost,
+        )
