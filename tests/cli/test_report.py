@@ -1,4 +1,5 @@
 import json
+import shlex
 import shutil
 
 import pytest
@@ -35,8 +36,8 @@ def test_rates_pair_by_instance_and_leave_out_the_unevaluated(tmp_path):
     assert (pairing["difference"]["value"], pairing["cost_ratio"]) == pytest.approx((1 / 3, 0.5))
 
     text = words(tmp_path)
-    assert "stock 9 4 of 8 60.0%" in text
-    assert "Runs with no evaluation result: 5." in text
+    assert "stock 9 1 4 of 8 60.0%" in text
+    assert "Runs with no verdict: 5." in text
     assert "stock: only 9 of the 10 planned runs are here." in text
 
 
@@ -60,7 +61,7 @@ def test_runs_have_no_rate_until_their_results_are_named(tmp_path):
     save_run(tmp_path / "runs", "task-0")
     results = save(tmp_path / "elsewhere/results.json", {"resolved_ids": ["task-0"], "unresolved_ids": []})
     assert report(tmp_path / "runs")["arms"][0]["rate"] is None
-    assert "unevaluated" in words(tmp_path / "runs")
+    assert "1 1 - no verdict" in words(tmp_path / "runs")
     assert "%" not in words(tmp_path / "runs").replace("95%", "")
     assert report(tmp_path / "runs", "--labels", results)["arms"][0]["resolved"] == 1
 
@@ -122,10 +123,31 @@ def test_a_real_runs_figures_are_the_providers(harness, tmp_path):
     assert trials["tool"]["prompt_tokens"] <= sum(request.tokens for request in tool.provider.received)
 
 
-def test_no_arms_name_is_broken_at_80_columns(tmp_path, monkeypatch):
-    monkeypatch.setenv("COLUMNS", "80")
-    save_bench(tmp_path, {"stock": ["yn"], "last_n_observations": ["yy"]})
-    lines = swemem("report", tmp_path).stdout.splitlines()
+@pytest.mark.parametrize("name", ["last_n_observations", "a-long-name-for-an-arm-with-a-budget-of-32768"])
+@pytest.mark.parametrize("width", [50, 80])
+def test_no_name_or_figure_is_broken_in_a_narrow_terminal(tmp_path, monkeypatch, name, width):
+    save_bench(tmp_path, {"stock": ["yn?", "nn?"], name: ["yyy", "yyy"]})
+    printed = {}
+    for columns in (width, 300):
+        monkeypatch.setenv("COLUMNS", str(columns))
+        printed[columns] = swemem("report", tmp_path).stdout
 
-    assert {line.split()[0] for line in lines if line.startswith("last_n")} == {"last_n_observations"}
-    assert max(map(len, lines)) <= 80
+    narrow, wide = (set(text.replace("─", "").split()) - {"Arm"} for text in printed.values())
+    assert narrow == wide
+    interval = "{low:.1%} to {high:.1%}".format(**report(tmp_path)["arms"][0]["rate"])
+    assert all(whole in printed[width] for whole in ("no clear difference", "10.0 s", interval))
+    assert max(len(line) for line in printed[width].splitlines() if "swemem show" not in line) <= width
+
+
+def test_a_difference_can_be_followed_to_its_two_runs(tmp_path):
+    save_bench(tmp_path, {"stock": ["yn", "yy"], "tool": ["yy", "yy"]})
+    lines = swemem("report", tmp_path).stdout.partition("tool did better than stock on task-1:\n")[2].splitlines()
+    paths = [tmp_path / arm / "rollout-1/task-1/task-1.traj.json" for arm in ("tool", "stock")]
+    assert [shlex.split(line) for line in lines[:2]] == [["swemem", "show", str(path)] for path in paths]
+
+
+def test_an_unpriced_model_is_not_shown_as_free(tmp_path):
+    save_bench(tmp_path, {"stock": ["yn"], "local": ["yy"], "cheap": ["yy"]}, costs={"local": 0, "cheap": 0.00001})
+    text = words(tmp_path)
+    assert "local 2.0 200 20 no price" in text
+    assert "cheap 2.0 200 20 under $0.0001" in text

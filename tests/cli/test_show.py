@@ -6,7 +6,7 @@ from swemem_plugin import SwememError
 from tests.support.bench import swemem
 from tests.support.harnesses import AGENT_KEY, both_harnesses, essence, harnesses, play
 from tests.support.models import bash, compress, emit
-from tests.support.saved_arms import save, save_run
+from tests.support.saved_arms import save, save_rollout, save_run
 
 TURNS = [emit(200, 1), emit(200, 2), emit(200, 3), compress(1, 2, "Nothing in the first two."), emit(20)]
 
@@ -140,3 +140,17 @@ def test_a_page_overwrites_nothing_unasked(tmp_path, command):
     assert page.read_text() == '"mine"'
     swemem(command, path, "--html", page, "--force")
     assert page.read_text().startswith("<!doctype html>")
+
+
+@pytest.mark.parametrize(
+    ("command", "target"),
+    [("show", "task-0/task-0.traj.json"), ("report", "task-0/task-0.traj.json"), ("report", "evaluation.json")],
+)
+def test_a_page_never_overwrites_an_input(tmp_path, command, target):
+    save_rollout(folder := tmp_path / "runs", "y")
+    before = (folder / target).read_bytes()
+    (tmp_path / "link.html").symlink_to(folder / target)
+    for page in (folder / target, tmp_path / "link.html"):
+        with pytest.raises(SwememError, match="inputs"):
+            swemem(command, folder, "--html", page, "--force")
+    assert (folder / target).read_bytes() == before

@@ -1,3 +1,4 @@
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Annotated
 
@@ -20,13 +21,20 @@ def report(
     from rich.console import Console
 
     from swemem_plugin.runs.comparison.report import compare
-    from swemem_plugin.runs.viewer.report_views import print_report, report_json, write_report_page
+    from swemem_plugin.runs.viewer.report_page import write_report_page
+    from swemem_plugin.runs.viewer.report_text import print_report, report_json
 
     result = compare(paths, label_paths=labels or (), baseline=baseline)
     if html:
-        write_report_page(result, html, overwrite=force)
+        write_report_page(result, html, overwrite=force, inputs=_files_read([*paths, *(labels or ())]))
         typer.echo(f"Wrote {html}", err=True)
     if as_json:
         typer.echo(report_json(result))
     else:
         print_report(result, Console(highlight=False))
+
+
+def _files_read(paths: list[Path]) -> Iterator[Path]:
+    """Runs, evaluation results and plans lie anywhere under the paths. Only a page is surely none of those."""
+    yield from paths
+    yield from (file for path in paths for file in path.rglob("*") if file.suffix != ".html")

@@ -2,6 +2,10 @@ import shutil
 
 import pytest
 
+from tests.support.harnesses import play
+from tests.support.models import compress, emit
+from tests.support.pages import written
+
 
 @pytest.fixture(scope="module")
 def browser():
@@ -31,3 +35,14 @@ def visit(browser):
     for page in pages:
         page.close()
     assert not problems
+
+
+@pytest.fixture(scope="session")
+def eventful(tmp_path_factory):
+    """Nested and adjacent summaries, parallel calls, a malformed reply, a clip, an overflow and the safety net."""
+    turns = [*(emit(200, n) for n in range(3)), {"content": "I forget to act."}, [emit(90), emit(90, 1)], emit(200, 5)]
+    turns += [emit(200, 6), compress(4, 4, "Four."), compress(5, 5, "Five."), compress(2, 5, "Two to five.", "Go on.")]
+    turns += [emit(9000), *(emit(900, n) for n in range(6))]
+    folder = tmp_path_factory.mktemp("eventful")
+    outcome = play("mini", folder, turns, {"budget": 8000}, window=5000, tell_window=False)
+    return outcome, written(outcome.run, folder)

@@ -1,3 +1,5 @@
+import shlex
+
 import pytest
 
 from tests.support.bench import swemem
@@ -18,13 +20,24 @@ def path(tmp_path):
 
 def test_the_page_gives_the_figures_without_a_script(path, visit):
     page = visit(path, java_script_enabled=False)
-    assert cells(page, "Resolve rate", "tool") == ["10", "9 of 10", "90.0% 59.6% to 98.2%"]
-    assert cells(page, "Resolve rate", "digest")[2] == "unevaluated"
+    assert cells(page, "Resolve rate", "tool") == ["10", "0", "9 of 10", "90.0% 59.6% to 98.2%"]
+    assert cells(page, "Resolve rate", "digest") == ["10", "10", "-", "no verdict"]
     assert cells(page, "Head to head", "tool")[2] == "resolves more p = 0.016"
     assert cells(page, "Head to head", "tool")[3].startswith("0.50")
     page.keyboard.press("Tab")
     page.keyboard.press("Enter")
-    assert page.locator(".differences li:visible").all_text_contents() == [f"task-{n}" for n in range(2, 9)]
+    assert page.locator("#differences h3:visible").all_text_contents() == [f"Better on task-{n}" for n in range(2, 9)]
+
+
+def test_each_run_has_a_command_that_opens_it(tmp_path, visit):
+    folder = save_bench(tmp_path / "it's $HOME", {"stock": ["ny?"], "tool": ["yy?"]})
+    swemem("report", folder, "--html", tmp_path / "report.html")
+    page = visit(tmp_path / "report.html")
+    commands = [shlex.split(text) for text in page.locator("#runs li code").all_text_contents()]
+    assert [swemem(*command[1:]).stdout.split()[0] for command in commands] == ["task-0", "task-1", "task-2"] * 2
+    differing = page.locator("#differences li")
+    assert differing.locator(".pill").all_text_contents() == ["resolved", "not resolved"]
+    assert list(map(shlex.split, differing.locator("code").all_text_contents())) == [commands[3], commands[0]]
 
 
 def test_an_interval_is_drawn_to_scale(path, visit):
@@ -35,7 +48,9 @@ def test_an_interval_is_drawn_to_scale(path, visit):
 
 
 def test_a_narrow_screen_needs_no_sideways_scrolling(path, visit):
-    assert visit(path, width=340, color_scheme="dark").evaluate("document.documentElement.scrollWidth") == 340
+    page = visit(path, width=340, color_scheme="dark")
+    page.locator("details").evaluate_all("(all) => all.forEach((one) => (one.open = true))")
+    assert page.evaluate("document.documentElement.scrollWidth") == 340
 
 
 def test_markup_stays_text(tmp_path, visit):

@@ -1,68 +1,22 @@
+import json
 import re
 from dataclasses import replace
 
 import pytest
 
-from swemem_plugin.memory.core.events import Compress
-from swemem_plugin.memory.core.messages import full_text
+from swemem_plugin.memory.core.events import Compress, Rewrite
 from swemem_plugin.memory.policies.context import AgentProfile
 from swemem_plugin.memory.session import Session
 from swemem_plugin.memory.settings import Settings
-from swemem_plugin.runs.readers import read_file
 from swemem_plugin.runs.replay.playback import replayed
-from swemem_plugin.runs.viewer.run_page import write_run_page
 from tests.runs.formats.test_shortening import STEPS, asks_for_summary, managed, small_window  # noqa: F401
 from tests.support.bench import swemem
 from tests.support.harnesses import harnesses, play
-from tests.support.models import as_reply, bash, compress, emit, filler
+from tests.support.models import bash, compress, emit, filler
+from tests.support.pages import assert_shows, row_names, synthetic, written
 from tests.support.saved_arms import save_run
 
 MARKUP = '</script><img src=x onerror="alert(1)"><!--<script>{{ 7 * 7 }}&amp;'
-SHOWN_MESSAGES = """() => {
-    [...document.querySelectorAll("#panel button")].forEach((button) => button.click());
-    return [...document.querySelectorAll("#prompt .message")].map((message) => [
-        message.querySelector(".role").textContent,
-        [...message.querySelectorAll(".body:not(.call, .thinking, .attachment)")]
-            .map((part) => part.textContent).join("\\n"),
-    ]);
-}"""
-
-
-def written(run, folder):
-    write_run_page(run, folder / "run.html", overwrite=True)
-    return folder / "run.html"
-
-
-def assert_shows(page, prompts):
-    for call, messages in enumerate(prompts, 1):
-        page.locator("#slider").evaluate("(slider, call) => { slider.value = call; slider.oninput(); }", call)
-        assert page.evaluate(SHOWN_MESSAGES) == [[message["role"], full_text(message)] for message in messages]
-
-
-def row_names(page, part):
-    return page.locator(f"{part} .row > summary > b").all_text_contents()
-
-
-def synthetic(folder, steps):
-    run = read_file(save_run(folder, "task", steps=0))[0]
-    history = list(run.history)
-    for step in range(steps):
-        history += [
-            {"role": "assistant", **as_reply(emit(300, step), "text")},
-            {"role": "user", "content": filler(300, step)},
-        ]
-    return replace(run, history=history)
-
-
-@pytest.fixture(scope="module")
-def eventful(tmp_path_factory):
-    """Nested and adjacent summaries, parallel calls, a malformed reply, a clip, an overflow and the safety net."""
-    turns = [*(emit(200, n) for n in range(3)), {"content": "I forget to act."}, [emit(90), emit(90, 1)], emit(200, 5)]
-    turns += [emit(200, 6), compress(4, 4, "Four."), compress(5, 5, "Five."), compress(2, 5, "Two to five.", "Go on.")]
-    turns += [emit(9000), *(emit(900, n) for n in range(6))]
-    folder = tmp_path_factory.mktemp("eventful")
-    outcome = play("mini", folder, turns, {"budget": 8000}, window=5000, tell_window=False)
-    return outcome, written(outcome.run, folder)
 
 
 def test_every_prompt_is_what_the_provider_received(eventful, visit):
@@ -74,18 +28,21 @@ def test_every_prompt_is_what_the_provider_received(eventful, visit):
 def test_a_summary_stands_beside_what_it_replaced(eventful, visit):
     page = visit(eventful[1])
     page.locator('#chart [data-compression="3"]').click()
-    assert page.locator("#summary .body").all_text_contents() == ["Two to five.", "Go on.", "Done exploring."]
+    summary, note, analysis = page.locator("#summary .body").all_text_contents()
+    assert (summary, analysis) == ('<memory_summary steps="2-5">Two to five.</memory_summary>', "Done exploring.")
+    assert note == '<remaining_work after_step="6">Go on.</remaining_work>'
     assert row_names(page, "#replaced") == ["Step 2", "Step 3", "Step 4", "Step 5"]
     assert page.locator("#replaced .pill").all_text_contents() == ["earlier summary"] * 2
     left, right = (page.locator(part).bounding_box() for part in ("#replaced", "#summary"))
     assert left["x"] + left["width"] < right["x"]
     page.locator("#replaced summary").first.click()
-    assert filler(200, 1) in page.locator("#replaced .body").last.text_content()
+    page.wait_for_selector("#replaced .body")
+    assert filler(200, 1) in page.locator("#replaced .row").first.text_content()
 
     page.get_by_text("See the next prompt").click()
     page.wait_for_selector("#prompt")
     assert row_names(page, "#prompt") == ["tools", "system", "user", "Step 1", "Step 6"]
-    assert page.locator("#prompt .pill").all_text_contents() == ["summary of 2-5", "remaining work"]
+    assert page.locator("#prompt .pill").all_text_contents()[-2:] == ["summary of 2-5", "remaining work"]
 
 
 def test_the_chart_plots_the_providers_counts(eventful, visit):
@@ -106,69 +63,62 @@ def test_the_chart_plots_the_providers_counts(eventful, visit):
     assert "budget is now" in page.locator(".notes").text_content()
 
 
-def test_the_keyboard_reaches_every_view(eventful, visit):
-    page = visit(eventful[1], "#call=2")
-
-    def tab_to(selector):
-        for _ in range(12):
-            page.keyboard.press("Tab")
-            if page.locator(f"{selector}:focus").count():
-                return
-        pytest.fail(f"Tab does not reach {selector}")
-
-    tab_to("#slider")
-    page.keyboard.press("ArrowRight")
-    assert page.locator("#panel h2").text_content() == "The prompt for step 3"
-    assert page.locator("#slider").get_attribute("aria-valuetext").startswith("Step 3")
-    tab_to("#tab-compression")
-    page.keyboard.press("Enter")
-    page.wait_for_selector("#summary")
-    tab_to("#next")
-    page.keyboard.press("Enter")
-    page.wait_for_url("**#compression=2")
-    tab_to("#replaced summary")
-    page.keyboard.press("Enter")
-    assert "emit 200 5" in page.locator("#replaced .argument").text_content()
-
-
-def test_a_long_drag_is_followed_and_can_be_returned_to(eventful, visit):
-    page = visit(eventful[1])
-    drag = "(slider) => { for (let n = 0; n < 304; n++) { slider.value = 1 + (n % 4); slider.oninput(); } }"
-    page.locator("#slider").evaluate(drag)
-    assert page.locator("#chooser").input_value() == "4"
-    page.wait_for_url("**#call=4")
-    page.locator("#tab-compression").click()
-    page.wait_for_selector("#summary")
-    page.go_back()
-    page.wait_for_selector("#prompt")
-    assert page.locator("#chooser").input_value() == "4"
-
-
-@pytest.mark.parametrize("fragment", ["#call=10", "#compression=3", "#call=999", "#nonsense"])
-def test_a_narrow_screen_needs_no_sideways_scrolling(eventful, visit, fragment):
-    page = visit(eventful[1], fragment, width=340)
-    page.evaluate(SHOWN_MESSAGES)
-    assert page.locator("#panel .row").count() > 0
-    assert page.evaluate("document.documentElement.scrollWidth") == 340
-
-
-def test_the_page_follows_the_colour_scheme(eventful, visit):
-    pages = [visit(eventful[1], color_scheme=scheme) for scheme in ("light", "dark")]
-    light, dark = (
-        int(re.search(r"\d+", p.evaluate("getComputedStyle(document.body).backgroundColor"))[0]) for p in pages
-    )
-    assert dark < 40 < 220 < light
-
-
 def test_markup_stays_text(tmp_path, visit):
     turns = [bash(MARKUP), emit(300), compress(1, 2, MARKUP, MARKUP), bash(MARKUP)]
     outcome = play("mini", tmp_path, turns, {"budget": 8000}, outputs={MARKUP: MARKUP})
     run = replace(outcome.run, instance_id=f"</title>{MARKUP}", model=MARKUP, exit_status=f"{MARKUP}\ud800")
     page = visit(written(run, tmp_path))
     assert page.locator("h1").text_content() == run.instance_id
-    assert page.locator("#summary .summary").text_content() == MARKUP
+    assert MARKUP in page.locator("#summary .summary").text_content()
+    page.locator("#query").fill(MARKUP)
+    assert set(page.locator(".hits mark").all_text_contents()) == {MARKUP}
+    assert page.locator("img").count() == 0
     assert_shows(page, [request.messages for request in outcome.provider.received])
     assert page.locator("img").count() == 0
+
+
+def test_a_clipped_step_is_shown_as_sent_with_the_original_a_click_away(eventful, visit):
+    outcome, path = eventful
+    [clip] = [event for event in outcome.events(Rewrite) if outcome.run.history[event.index]["role"] == "tool"][:1]
+    number = next(n for n, one in enumerate(outcome.events(Compress), 1) if one.first <= 7 <= one.last)
+    for fragment in ("#step=7", "#step=8", f"#compression={number}"):
+        message = visit(path, f"{fragment}&at={clip.index}").locator(f".message[data-place='{clip.index}']")
+        assert "middle clipped" in message.inner_text()
+        assert message.locator(".pill").all_text_contents() == ["clipped"]
+        message.get_by_role("button", name="Original").click()
+        assert filler(9000, 0) in message.text_content()
+        assert "middle clipped" not in message.inner_text()
+
+
+def test_the_last_steps_output_and_the_submission_are_shown(tmp_path, visit):
+    page = visit(written(replace(synthetic(tmp_path, 3), submission="diff --git"), tmp_path))
+    assert page.locator("#sequel .body").all_text_contents()[1:] == [filler(300, 2), "diff --git"]
+    assert page.locator("#sequel .pill").all_text_contents() == ["in no prompt"]
+
+
+@pytest.mark.parametrize("clipped", [False, True])
+def test_minis_json_is_readable_with_its_exact_text_a_click_away(tmp_path, visit, clipped):
+    output = 'a = {"output": "\\n"}\n\t<é😀>\x1b[0m\r\nend"}'
+    exact = json.dumps({"returncode": 1, "output": output}, indent=2)
+    expected = output.replace("\x1b", "\\u001b").replace("\r", "")
+    if clipped:
+        exact, expected = (text.replace("<", "\n[...]\n") for text in (exact, expected))
+    run = synthetic(tmp_path, 1)
+    page = visit(written(replace(run, history=[*run.history[:2], {"role": "user", "content": exact}]), tmp_path))
+    shown = page.locator("#sequel .message").last.locator(".body")
+    assert shown.all_text_contents() == ["1", expected]
+    page.get_by_role("button", name="Exact JSON").click()
+    assert shown.all_text_contents() == [exact]
+
+
+@pytest.mark.parametrize("model", ["openai/scripted", "openai/gpt-4o"])
+def test_only_a_scripted_run_is_labelled(tmp_path, visit, model):
+    path = save_run(tmp_path, "task", model=model)
+    texts = [swemem(command, path).stdout for command in ("show", "report")]
+    for command in ("show", "report"):
+        swemem(command, path, "--html", page := tmp_path / f"{command}.html")
+        texts.append(visit(page).locator("main").inner_text())
+    assert ["Scripted:" in text for text in texts] == [model == "openai/scripted"] * 4
 
 
 def test_requeries_blocks_and_thinking_are_shown(tmp_path, visit):

@@ -3,12 +3,13 @@
 from collections import Counter
 from typing import NamedTuple
 
-from swemem_plugin.memory.core.events import Budget, Incident, Spend
+from swemem_plugin.memory.core.events import Budget, Incident, Rewrite, Spend
 from swemem_plugin.memory.core.narration import describe
-from swemem_plugin.runs.run import Run
+from swemem_plugin.runs.run import Cut, Run
 from swemem_plugin.runs.viewer.timeline import Timeline
 
-HARNESS_NAMES = {"sweagent": "SWE-agent", "mini": "mini-swe-agent"}
+HARNESS_NAMES = {"sweagent": "SWE-agent", "mini": "mini-swe-agent", "python": "Python loop"}
+SCRIPTED = "Scripted: these replies were written for the demo, and say nothing of what a model would resolve."
 
 
 class Fact(NamedTuple):
@@ -23,11 +24,23 @@ def identity(run: Run) -> list[Fact]:
     facts = {
         "Harness": HARNESS_NAMES.get(run.harness, run.harness),
         "Model": run.model,
-        "Memory": run.journal.settings.get("mode") if run.journal else "none",
+        "Memory": run.journal.settings.get("mode") if run.journal else _own_memory(run),
         "Attempt": None if run.attempt is None else f"{run.attempt}{' (submitted)' if run.chosen else ''}",
         "Exit": run.exit_status or "unfinished",
     }
     return [Fact(name, str(value)) for name, value in facts.items() if value]
+
+
+def _own_memory(run: Run) -> str:
+    for event in run.harness_edits:
+        if isinstance(event, Cut | Rewrite):
+            return f"the harness's {event.trigger if isinstance(event, Cut) else 'last_n_observations'}"
+    return "none"
+
+
+def is_scripted(model: str | None) -> bool:
+    """Whether a run is one of the demo's, which are known by their model's name."""
+    return (model or "").rpartition("/")[2] in ("scripted", "model-written")
 
 
 def caveat(run: Run) -> str | None:
@@ -79,4 +92,7 @@ def notes(timeline: Timeline) -> list[tuple[int, str]]:
 
 
 def dollars(amount: float) -> str:
-    return f"${amount:,.2f}" if amount >= 1 else f"${amount:.3f}" if amount >= 0.01 or not amount else f"${amount:.4f}"
+    """With enough digits that no cost rounds to nothing."""
+    if amount < 0.0001:
+        return "under $0.0001" if amount else "$0"
+    return f"${amount:,.{2 if amount >= 1 else 3 if amount >= 0.01 else 4}f}"

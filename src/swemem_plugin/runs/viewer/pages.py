@@ -2,7 +2,7 @@
 
 import base64
 import hashlib
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -17,10 +17,18 @@ _ENVIRONMENT = Environment(
 _ENVIRONMENT.policies["json.dumps_kwargs"] = {"separators": (",", ":")}
 
 
-def write_page(name: str, values: dict[str, Any], path: Path, *, overwrite: bool, scripts: Sequence[str] = ()) -> None:
+def write_page(
+    name: str,
+    values: dict[str, Any],
+    path: Path,
+    *,
+    overwrite: bool,
+    inputs: Iterable[Path],
+    scripts: Sequence[str] = (),
+) -> None:
     """Render template `name` to `path`. Its content security policy lets only `scripts` run, and nothing load."""
     script = "\n".join(_LOADER.get_source(_ENVIRONMENT, file)[0] for file in scripts)
     script_hash = base64.b64encode(hashlib.sha256(script.encode()).digest()).decode()
     page = _ENVIRONMENT.get_template(f"{name}.html").render(values, script=script, script_hash=script_hash)
-    with staged(path, overwrite=overwrite) as scratch:
+    with staged(path, overwrite=overwrite, inputs=inputs) as scratch:
         scratch.write_text(page, encoding="utf-8", errors="backslashreplace")

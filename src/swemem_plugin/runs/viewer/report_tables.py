@@ -6,13 +6,15 @@ from typing import Any
 
 from swemem_plugin.runs.comparison.report import ArmReport, Pairing, Report
 from swemem_plugin.runs.comparison.statistics import LEVEL, Estimate
-from swemem_plugin.runs.viewer.facts import HARNESS_NAMES, dollars
+from swemem_plugin.runs.viewer.facts import HARNESS_NAMES, SCRIPTED, dollars, is_scripted
 
 UNKNOWN = "-"
 
 
 @dataclass(frozen=True)
 class Cell:
+    """A table's cell: its text, which may have several lines, and a remark under it."""
+
     text: str
     remark: str = ""
     tone: str = ""
@@ -25,6 +27,8 @@ class Cell:
 
 @dataclass(frozen=True)
 class Table:
+    """A table whose first column names the arm."""
+
     title: str
     caption: str
     headers: list[str]
@@ -42,9 +46,11 @@ def tables(report: Report) -> Iterator[Table]:
 
 def notes(report: Report) -> Iterator[str]:
     """What the figures leave out."""
+    if scripted := [arm.name for arm in report.arms if is_scripted(arm.model)]:
+        yield f"{SCRIPTED} Arms: {', '.join(scripted)}."
     if unevaluated := sum(arm.unevaluated for arm in report.arms):
         yield (
-            f"Runs with no evaluation result: {unevaluated}. They are in no rate, and in every other figure. "
+            f"Runs with no verdict: {unevaluated:,}. They are in no rate, and in every other figure. "
             "Results kept elsewhere can be named with --labels."
         )
     for arm in report.arms:
@@ -76,23 +82,21 @@ def _rates(arms: list[ArmReport]) -> Table:
         [
             Cell(arm.name, _agent(arm) if mixed else ""),
             Cell(f"{arm.runs:,}", f"{arm.instances:,} instances" if arm.instances < arm.runs else ""),
-            Cell(
-                f"{arm.resolved:,} of {arm.resolved + arm.unresolved:,}" if arm.rate else UNKNOWN,
-                f"{arm.unevaluated:,} unevaluated" if arm.unevaluated else "",
-            ),
+            Cell(f"{arm.unevaluated:,}"),
+            Cell(f"{arm.resolved:,} of {arm.resolved + arm.unresolved:,}" if arm.rate else UNKNOWN),
             _estimate(arm.rate, "{:.1%}".format),
         ]
         for arm in arms
     ]
-    caption = "Each instance counts once, by the share of its evaluated rollouts that resolved it."
-    return Table("Resolve rate", caption, ["Arm", "Runs", "Resolved", "Rate, 95% interval"], rows)
+    caption = "Each instance counts once, by the share of its judged rollouts that resolved it."
+    return Table("Resolve rate", caption, ["Arm", "Runs", "No verdict", "Resolved", "Rate, 95% interval"], rows)
 
 
 def _pairings(pairings: list[Pairing]) -> Table:
     rows = [
         [
             Cell(pairing.arm, f"against {pairing.baseline}"),
-            Cell(f"{pairing.shared:,}", f"{pairing.evaluated:,} evaluated" * (pairing.evaluated < pairing.shared)),
+            Cell(f"{pairing.shared:,}", f"{pairing.evaluated:,} judged" * (pairing.evaluated < pairing.shared)),
             _estimate(pairing.difference, lambda share: f"{share * 100:+.1f}"),
             _verdict(pairing),
             *(Cell(UNKNOWN if r is None else f"{r:.2f}x") for r in (pairing.cost_ratio, pairing.prompt_token_ratio)),
@@ -109,7 +113,7 @@ def _pairings(pairings: list[Pairing]) -> Table:
 
 def _estimate(estimate: Estimate | None, spell: Callable[[float], str]) -> Cell:
     if estimate is None:
-        return Cell("unevaluated")
+        return Cell("no verdict")
     return Cell(spell(estimate.value), f"{spell(estimate.low)} to {spell(estimate.high)}", estimate=estimate)
 
 
@@ -155,10 +159,21 @@ def _per_run(arms: list[ArmReport]) -> Table:
         headers.append(header)
         for row, arm, mean in zip(rows, arms, means, strict=True):
             remark = f"{mean.runs:,} of {arm.runs:,} runs" if mean and mean.runs < arm.runs else ""
-            row.append(Cell(spell(mean.value), remark, share=mean.value / (largest or 1)) if mean else Cell(UNKNOWN))
+            if measure.endswith("cost") and _is_unpriced(arm, measure):
+                row.append(Cell("no price"))
+            else:
+                row.append(
+                    Cell(spell(mean.value), remark, share=mean.value / (largest or 1)) if mean else Cell(UNKNOWN)
+                )
     return Table(
-        "Mean for a run", "Over all runs, evaluated or not. Cost includes memory's own model calls.", headers, rows
+        "Mean for a run", "Over all runs, with a verdict or not. Cost includes memory's own model calls.", headers, rows
     )
+
+
+def _is_unpriced(arm: ArmReport, measure: str) -> bool:
+    """Tokens were spent, and no cost was saved for them."""
+    cost, tokens = arm.per_run[measure], arm.per_run["memory_tokens" if measure == "memory_cost" else "steps"]
+    return bool(tokens and tokens.value) and not (cost and cost.value)
 
 
 def _endings(arms: list[ArmReport]) -> Table:
@@ -168,4 +183,4 @@ def _endings(arms: list[ArmReport]) -> Table:
 
 
 def _counts(counts: dict[str, int]) -> Cell:
-    return Cell(", ".join(f"{count:,} {name}" for name, count in counts.items()) or "none")
+    return Cell("\n".join(f"{count:,} {name}" for name, count in counts.items()) or "none")

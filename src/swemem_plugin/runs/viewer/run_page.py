@@ -1,40 +1,54 @@
 """One run as a page. It holds each text once, and each prompt as a change from the one before."""
 
-from collections.abc import Hashable, Iterable, Iterator
+import json
+from collections.abc import Hashable, Iterable, Iterator, Sequence
+from itertools import zip_longest
 from pathlib import Path
 from typing import Any
 
-from swemem_plugin.memory.core.events import Rewrite
-from swemem_plugin.memory.core.messages import Message
-from swemem_plugin.memory.core.view import Summary
+from swemem_plugin.memory.core.events import Compress
+from swemem_plugin.memory.core.messages import Tool
+from swemem_plugin.memory.providers.tokens import count_tools
 from swemem_plugin.runs.run import Run
-from swemem_plugin.runs.viewer.facts import caveat, figures, identity, notes
+from swemem_plugin.runs.viewer.facts import SCRIPTED, caveat, figures, identity, is_scripted, notes
 from swemem_plugin.runs.viewer.pages import write_page
 from swemem_plugin.runs.viewer.parts import Part, headline, parts_of
-from swemem_plugin.runs.viewer.timeline import SentMessage, Timeline
+from swemem_plugin.runs.viewer.sent import SentMessage
+from swemem_plugin.runs.viewer.timeline import Compression, Timeline
 from swemem_plugin.terminal import printable
+
+_SCRIPTS = ("dom.js", "data.js", "address.js", "chart.js", "messages.js", "views.js", "search.js", "run.js", "input.js")
 
 
 def write_run_page(run: Run, path: Path, *, overwrite: bool = False) -> None:
     timeline = Timeline(run)
-    pool = _MessagePool(timeline)
-    data = {
-        "calls": list(_calls(timeline, pool)),
-        "steps": dict(_steps(timeline, pool)),
-        "compressions": list(_compressions(timeline)),
-        "tools": run.tools,
-        "messages": list(pool.messages),
-        "texts": list(map(printable, pool.texts)),
-    }
     values = {
         "run": run,
         "identity": identity(run),
         "figures": figures(timeline),
         "notes": notes(timeline),
+        "scripted": is_scripted(run.model) and SCRIPTED,
         "caveat": caveat(run),
-        "data": data,
+        "data": _page_data(timeline),
     }
-    write_page("run", values, path, overwrite=overwrite, scripts=("dom.js", "chart.js", "views.js", "run.js"))
+    write_page("run", values, path, overwrite=overwrite, inputs=[run.path], scripts=_SCRIPTS)
+
+
+def _page_data(timeline: Timeline) -> dict[str, Any]:
+    """What templates/data.js reads."""
+    run, view, pool = timeline.run, timeline.view, _MessagePool(timeline)
+    steps = {index: step for step, indices in enumerate(view.steps) for index in indices}
+    numbers = {id(one.event): number for number, one in enumerate(timeline.compressions, 1)}
+    return {
+        "managed": bool(run.events),
+        "calls": list(_calls(timeline, pool)),
+        "compressions": [_compression(one, numbers, pool) for one in timeline.compressions],
+        "recorded": [pool.recorded(index, steps.get(index, 0)) for index in range(len(run.history))],
+        "headlines": {step: printable(headline(view.original(step)[0])) for step in range(1, view.latest_step + 1)},
+        "ending": {"status": printable(run.exit_status or "unfinished"), "submission": printable(run.submission or "")},
+        "messages": list(pool.messages),
+        "texts": list(map(printable, pool.texts)),
+    }
 
 
 class _MessagePool:
@@ -45,91 +59,78 @@ class _MessagePool:
         self.texts: dict[str, int] = {}
         self.messages: dict[Hashable, int] = {}
 
+    def text(self, text: str) -> int:
+        return self.texts.setdefault(text, len(self.texts))
+
     def recorded(self, index: int, step: int) -> int:
         message = self._timeline.run.history[index]
-        return self.number(message, step, parts_of(message), self._timeline.sizes[index])
+        return self.message(message["role"], parts_of(message), step, self._timeline.sizes[index], index)
 
     def sent(self, sent: SentMessage) -> int:
-        return self.number(sent.message, sent.turn.step, _with_additions_apart(sent), sent.size)
+        role, turn = sent.message["role"], sent.turn
+        return self.message(role, sent.parts(), turn.step, sent.size, turn.index, sent.change)
 
-    def number(self, message: Message, step: int, parts: Iterable[Part], size: int = 0) -> int:
-        pieces = tuple((part.kind, part.label, self.texts.setdefault(part.text, len(self.texts))) for part in parts)
+    def tools(self, tools: Sequence[Tool]) -> int:
+        schemas = ((json.dumps(tool, indent=2, ensure_ascii=False), tool.get("function", tool)) for tool in tools)
+        parts = (Part("schema", text, str(schema.get("name"))) for text, schema in schemas)
+        return self.message("tools", parts, size=count_tools(tools))
+
+    def message(
+        self, role: str, parts: Iterable[Part], step: int = 0, size: int = 0, place: int | None = None, change: str = ""
+    ) -> int:
+        pieces = tuple((part.kind, printable(part.label), self.text(part.text)) for part in parts)
         tokens = round(size * self._timeline.ratio)
-        return self.messages.setdefault((message["role"], step, tokens, pieces), len(self.messages))
-
-
-def _with_additions_apart(sent: SentMessage) -> list[Part]:
-    """The message's text, cut where each of our additions begins. An output is then one text in every prompt."""
-    parts, additions = list(parts_of(sent.message)), list(_additions(sent))
-    end = max((place for place, part in enumerate(parts, 1) if part.kind == "text"), default=0)
-    own = parts[:end]
-    for addition in reversed(additions):
-        if rest := own.pop().text.removesuffix(addition.text).removesuffix("\n"):
-            own.append(Part("text", rest))
-    return [*own, *additions, *parts[end:]]
-
-
-def _additions(sent: SentMessage) -> Iterator[Part]:
-    if sent.turn.tag:
-        yield Part("tag" if sent.turn.step else "guidance", sent.turn.tag)
-    for item in sent.hosted:
-        if isinstance(item, Summary):
-            yield Part("summary", item.text, f"summary of {item.source.first}-{item.source.last}")
-        else:
-            yield Part("note", item.text, "remaining work") if item.remaining_work else Part("status", item.text)
+        return self.messages.setdefault((role, step, tokens, place, change, pieces), len(self.messages))
 
 
 def _calls(timeline: Timeline, pool: _MessagePool) -> Iterator[dict[str, Any]]:
-    for point in timeline.calls:
-        call = point.call
+    tools, tools_number = None, None
+    for one, following in zip_longest(timeline.calls, timeline.calls[1:]):
+        call, until = one.call, following.call.at if following else len(timeline.run.history)
+        if one.tools != tools:
+            tools, tools_number = one.tools, pool.tools(one.tools) if one.tools else None
         yield {
-            "step": point.step,
-            "outcome": point.outcome,
+            "step": one.step,
+            "outcome": one.outcome,
             "refused": call.refused,
-            "tokens": point.tokens,
+            "tokens": one.tokens,
             "reported": bool(call.usage.prompt_tokens),
             "cached": call.usage.cached_tokens,
-            "full": timeline.full_history(point),
-            "budget": point.budget,
+            "full": timeline.full_history(one),
+            "budget": one.budget,
             "hash": call.hash,
-            "kept": point.kept,
-            "added": [pool.sent(sent) for sent in point.added],
-            "requery": [pool.number(message, point.step, parts_of(message)) for message in call.requery],
-            "reply": pool.recorded(call.at, point.step) if point.reply else None,
+            "tools": tools_number,
+            "kept": one.kept,
+            "added": [pool.sent(sent) for sent in one.added],
+            "requery": [pool.message(message["role"], parts_of(message), one.step) for message in call.requery],
+            "reply": call.at if one.reply else None,
+            "results": [at for at in range(call.at + bool(one.reply), until) if at not in timeline.summary_places],
         }
 
 
-def _steps(timeline: Timeline, pool: _MessagePool) -> Iterator[tuple[int, dict[str, Any]]]:
-    """Each step as the harness recorded it."""
-    view = timeline.view
-    clips = {e.index: call for call, e in reversed(timeline.edits) if isinstance(e, Rewrite) and e.reason == "clip"}
-    for step in range(1, view.latest_step + 1):
-        recorded = {
-            "headline": printable(headline(view.original(step)[0])),
-            "clippedFrom": min((clips[index] for index in view.steps[step] if index in clips), default=None),
-            "messages": [pool.recorded(index, step) for index in view.steps[step]],
-        }
-        yield step, recorded
-
-
-def _compressions(timeline: Timeline) -> Iterator[dict[str, Any]]:
-    places = {id(compression.event): place for place, compression in enumerate(timeline.compressions)}
-    for compression in timeline.compressions:
-        event = compression.event
-        yield {
-            "first": event.first,
-            "last": event.last,
-            "afterStep": compression.after_step,
-            "nextCall": compression.next_call,
-            "trigger": event.trigger,
-            "timing": compression.timing,
-            "spanTokens": event.span_tokens,
-            "summaryTokens": event.summary_tokens,
-            "content": printable(event.content),
-            "remainingWork": printable(event.remaining_work or ""),
-            "analysis": printable(event.analysis),
-            "replaced": [
-                {"step": item} if isinstance(item, int) else {"compression": places[id(item)]}
-                for item in compression.replaced
-            ],
-        }
+def _compression(compression: Compression, numbers: dict[int, int], pool: _MessagePool) -> dict[str, Any]:
+    event, after = compression.event, f"placed after step {compression.after_step}"
+    sections = [
+        ("Summary", f"{event.summary_tokens:,} tokens", "summary", event.summary),
+        ("Remaining work", after, "note", event.note),
+        ("The workspace's changes", after, "changes", getattr(event, "changes", "")),
+        ("Analysis", "not kept in the prompt", "text", event.analysis),
+    ]
+    return {
+        "first": compression.first,
+        "last": event.last,
+        "afterStep": compression.after_step,
+        "nextCall": compression.next_call,
+        "trigger": event.trigger,
+        "timing": compression.timing,
+        "spanTokens": event.span_tokens,
+        "summaryTokens": event.summary_tokens,
+        "summary": pool.text(event.summary),
+        "sections": [(title, remark, kind, pool.text(text)) for title, remark, kind, text in sections if text],
+        "replaced": [
+            {"compression": numbers[id(item)]}
+            if isinstance(item, Compress)
+            else {"messages": list(map(pool.sent, item))}
+            for item in compression.replaced
+        ],
+    }

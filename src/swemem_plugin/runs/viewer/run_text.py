@@ -8,7 +8,7 @@ from rich.text import Text
 
 from swemem_plugin.memory.core.journal import Request
 from swemem_plugin.runs.run import Run
-from swemem_plugin.runs.viewer.facts import caveat, figures, identity, notes
+from swemem_plugin.runs.viewer.facts import SCRIPTED, caveat, figures, identity, is_scripted, notes
 from swemem_plugin.runs.viewer.parts import parts_of
 from swemem_plugin.runs.viewer.selection import ChosenRequest
 from swemem_plugin.runs.viewer.timeline import Timeline
@@ -18,6 +18,8 @@ from swemem_plugin.terminal import printable
 def print_overview(timeline: Timeline, console: Console) -> None:
     run = timeline.run
     console.print(Text(printable(run.instance_id), style="bold"))
+    if is_scripted(run.model):
+        console.print(SCRIPTED, style="yellow")
     facts = Table.grid(padding=(0, 2))
     for name, value, remark in [*identity(run), *figures(timeline)]:
         facts.add_row(name, Text.assemble(printable(value), (f" ({remark})" if remark else "", "dim")))
@@ -37,7 +39,7 @@ def _compression_table(timeline: Timeline) -> Table:
         event = compression.event
         table.add_row(
             str(compression.after_step),
-            f"{event.first}-{event.last}",
+            f"{compression.first}-{event.last}",
             ", ".join(filter(None, [event.trigger, compression.timing])),
             *(f"{tokens:,}" for tokens in (event.span_tokens, event.summary_tokens)),
             f"{event.left_after:,}" if timeline.run.journal else "",

@@ -9,12 +9,12 @@ function ticks(limit, count) {
 class Chart {
   static margin = { left: 46, right: 12, top: 18, bottom: 24 };
 
-  constructor(element, { calls, compressions }) {
-    Object.assign(this, { element, calls, compressions });
-    this.callOfStep = new Map(calls.map((call, place) => [call.step, place + 1]));
+  constructor(element, { calls, compressions, managed }) {
+    Object.assign(this, { element, calls, compressions, managed });
+    this.stretches = [];
     this.largest = calls.reduce((most, call) => Math.max(most, call.tokens, call.budget), 1);
     this.largestFull = Math.max(this.largest, calls.at(-1).full);
-    [this.behind, this.inFront] = [svg("g", {}), svg("g", { class: "selection" })];
+    [this.behind, this.found, this.inFront] = [svg("g", {}), svg("g", {}), svg("g", { class: "selection" })];
   }
 
   x(call) {
@@ -42,19 +42,20 @@ class Chart {
     this.ceiling = zoomed ? this.largest * 1.15 : this.largestFull * 1.02;
     const line = (key) =>
       "M" + this.calls.map((call, place) => `${this.x(place + 1).toFixed(1)} ${this.y(call[key]).toFixed(1)}`).join("L");
-    const managed = this.calls[0].budget > 0;
     this.element.replaceChildren();
     fill(this.element, {}, [
       this.behind,
       svg("path", { class: "area", d: `${line("tokens")}V${this.y(0)}H${this.x(1)}Z` }),
       this.axes(),
-      managed && svg("path", { class: "full", d: line("full") }),
-      managed && svg("path", { class: "budget", d: line("budget") }),
+      this.managed && svg("path", { class: "full", d: line("full") }),
+      this.calls[0].budget > 0 && svg("path", { class: "budget", d: line("budget") }),
       svg("path", { class: "sent", d: line("tokens") }),
       this.calls.map((call, place) => call.refused && this.glyph(place + 1, "m-4-4l8 8m0-8l-8 8", { class: "refused" })),
       this.compressions.map((compression, place) => this.mark(compression, place + 1)),
+      this.found,
       this.inFront,
     ]);
+    this.markStretches(this.stretches);
   }
 
   axes() {
@@ -65,7 +66,7 @@ class Chart {
     ]);
     const steps = new Set(ticks(this.calls.at(-1).step, this.width / 80).map((step) => step || 1));
     const labels = [...steps].map((step) => {
-      const place = { x: this.x(this.callOfStep.get(step) ?? 1), y: this.height - 6, "text-anchor": "middle" };
+      const place = { x: this.x(callOfStep.get(step) ?? 1), y: this.height - 6, "text-anchor": "middle" };
       return svg("text", place, step === 1 ? "step 1" : String(step));
     });
     return [...levels, ...labels];
@@ -82,6 +83,18 @@ class Chart {
     return this.glyph(this.callBefore(compression), diamond, { class: kind, "data-compression": ordinal });
   }
 
+  /** Underlines the stretches of calls, each as [first, last], whose prompts held a text. */
+  markStretches(stretches) {
+    this.stretches = stretches;
+    const line = ([first, last]) => svg("path", { class: "found", d: `M${this.x(first)} ${this.y(0)}H${this.x(last)}` });
+    this.found.replaceChildren(...stretches.map(line));
+  }
+
+  selectNothing() {
+    this.behind.replaceChildren();
+    this.inFront.replaceChildren();
+  }
+
   selectCall(call) {
     const [x, y] = [this.x(call), this.y(this.calls[call - 1].tokens)];
     this.behind.replaceChildren();
@@ -93,7 +106,7 @@ class Chart {
 
   selectSpan(compression) {
     const [from, to] = [compression.first, compression.last + 1].map((step) =>
-      this.x(Math.min(this.callOfStep.get(step) ?? Infinity, this.callBefore(compression))),
+      this.x(Math.min(callOfStep.get(step) ?? Infinity, this.callBefore(compression))),
     );
     const [top, call] = [Chart.margin.top, this.callBefore(compression)];
     this.behind.replaceChildren(svg("path", { class: "span", d: `M${from} ${top}H${to}V${this.y(0)}H${from}Z` }));
