@@ -42,9 +42,9 @@ def differences(report: Report) -> Iterator[tuple[Pairing, dict[str, dict[str, l
 
     for pairing in report.pairings:
         if pairing.gained or pairing.lost:
-            arm, baseline = pairing.arm, pairing.baseline
+            ours, theirs = pairing.arm, pairing.baseline
             ways = {
-                "better": best_first(pairing.gained, arm, baseline),
-                "worse": best_first(pairing.lost, baseline, arm),
+                "better": best_first(pairing.gained, ours, theirs),
+                "worse": best_first(pairing.lost, theirs, ours),
             }
             yield pairing, ways

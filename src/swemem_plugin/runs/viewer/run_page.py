@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Hashable, Iterable, Iterator, Sequence
-from itertools import zip_longest
+from itertools import takewhile, zip_longest
 from pathlib import Path
 from typing import Any
 
@@ -104,8 +104,14 @@ def _calls(timeline: Timeline, pool: _MessagePool) -> Iterator[dict[str, Any]]:
             "added": [pool.sent(sent) for sent in one.added],
             "requery": [pool.message(message["role"], parts_of(message), one.step) for message in call.requery],
             "reply": call.at if one.reply else None,
-            "results": [at for at in range(call.at + bool(one.reply), until) if at not in timeline.summary_places],
+            "results": _results(timeline, range(call.at + bool(one.reply), until)),
         }
+
+
+def _results(timeline: Timeline, places: range) -> list[int]:
+    """The places, up to the next reply, of what came back to the agent."""
+    following = takewhile(lambda at: timeline.run.history[at]["role"] != "assistant", places)
+    return [at for at in following if at not in timeline.summary_places]
 
 
 def _compression(compression: Compression, numbers: dict[int, int], pool: _MessagePool) -> dict[str, Any]:

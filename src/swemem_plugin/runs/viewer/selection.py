@@ -48,7 +48,7 @@ def choose_request(run: Run, *, step: int | None = None, call: int | None = None
     if not steps:
         raise SwememError(f"{run.path} ended before its first model call.")
     if not chosen:
-        unit, wanted, last = ("step", step, steps[-1]) if call is None else ("call", call, len(steps))
-        raise SwememError(f"There is no prompt for {unit} {wanted}: this run has {unit}s 1 to {last}.")
+        unit, wanted, held = ("step", step, steps) if call is None else ("call", call, [1, len(steps)])
+        raise SwememError(f"There is no prompt for {unit} {wanted}: this run has {unit}s {held[0]} to {held[-1]}.")
     number, request = chosen
     return ChosenRequest(number, request, [n for n, at in enumerate(steps, 1) if at == request.step and n != number])

@@ -65,8 +65,8 @@ class Chart {
       svg("text", { x: this.x(1) - 8, y: this.y(tokens) + 4, "text-anchor": "end" }, short.format(tokens)),
     ]);
     const steps = new Set(ticks(this.calls.at(-1).step, this.width / 80).map((step) => step || 1));
-    const labels = [...steps].map((step) => {
-      const place = { x: this.x(callOfStep.get(step) ?? 1), y: this.height - 6, "text-anchor": "middle" };
+    const labels = [...steps].filter((step) => callOfStep.has(step)).map((step) => {
+      const place = { x: this.x(callOfStep.get(step)), y: this.height - 6, "text-anchor": "middle" };
       return svg("text", place, step === 1 ? "step 1" : String(step));
     });
     return [...levels, ...labels];
