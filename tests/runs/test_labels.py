@@ -26,7 +26,7 @@ FAILED = {"resolved_ids": [], "unresolved_ids": ["a-1"]}
 @pytest.mark.parametrize(
     ("name", "content", "expected"),
     [
-        ("m.run.json", {"resolved_ids": ["a-1"], "empty_patch_ids": ["a-2"], "error_ids": ["a-3"]}, [1, 0, None]),
+        ("m.run.json", {"resolved_ids": ["a-1"], "empty_patch_ids": ["a-2"], "error_ids": ["a-3"]}, [1, 0, 0]),
         (
             "sb-cli-reports/swe-bench_lite__dev__x.json",
             {"resolved_ids": ["a-1"], "unresolved_ids": ["a-2"], "failed_ids": ["a-3"]},

@@ -1,4 +1,8 @@
-"""The formats in which evaluation results are saved. A reward of None is unknown: the grader broke, or has not run."""
+"""The formats in which evaluation results are saved.
+
+A patch that is empty, does not apply or times out is a failure. Only a run that the grader never judged, or whose
+grader broke, has no verdict.
+"""
 
 import csv
 import json
@@ -12,11 +16,13 @@ from typing import Any
 from swemem_plugin import SwememError
 from swemem_plugin.files import json_lines
 
-SUFFIXES = (".json", ".jsonl", ".csv", ".tsv")
 ANY_INSTANCE = "*"
 MAX_BYTES = 64 * 2**20
 
-_TABLE_NAME = re.compile("label|reward", re.IGNORECASE)
+_SUFFIXES = (".json", ".jsonl", ".csv", ".tsv")
+_TABLE_NAME = re.compile("label|reward|swebench_eval", re.IGNORECASE)
+_GRADER_LOG = "run_instance.log"
+_FAILURE_IN_LOG = re.compile(rb">>>>> Patch Apply Failed|Test timed out after")
 _COLUMNS = {"instance": "instance_id", "resolved": "reward", "passed": "reward"}
 _WORDS = {"true": 1.0, "yes": 1.0, "false": 0.0, "no": 0.0} | dict.fromkeys(["", "none", "null", "nan", "n/a", "na"])
 
@@ -27,12 +33,35 @@ class Verdict:
     reward: float | None
     trajectory: str = ""
     """The file or folder of the rollout that is meant, where a table says so."""
+    grader_broke: bool = False
+    if_no_patch: bool = False
+    """It holds only for a run that ended with no patch."""
+
+
+_NO_PATCH_FAILS = Verdict(ANY_INSTANCE, 0.0, if_no_patch=True)
+"""People drop empty patches before they grade, and swebench writes no report of its own for one."""
+
+
+def may_hold_verdicts(path: Path) -> bool:
+    """Going by its name alone."""
+    if path.name == _GRADER_LOG:
+        return not path.with_name("report.json").exists()
+    is_other = path.name.endswith(".traj.json") or path.name.startswith(".")
+    return path.suffix.lower() in _SUFFIXES and not is_other and path.is_file()
+
+
+def reward_in(row: dict[str, Any]) -> float | None:
+    """The result that a data set's row carries."""
+    value = row.get("resolved") if row.get("reward") is None else row["reward"]
+    return _reward(value, "the run")
 
 
 def read_verdicts(path: Path, *, named: bool) -> list[Verdict]:
     """A file that the user did not name is passed over if it is no report, and no table called labels or rewards."""
     expected, suffix = named or bool(_TABLE_NAME.search(path.name)), path.suffix.lower()
     try:
+        if path.name == _GRADER_LOG:
+            return [Verdict(path.parent.name, 0.0)] if _FAILURE_IN_LOG.search(path.read_bytes()) else []
         if not expected and (suffix != ".json" or not _mentions_results(path)):
             return []
         if path.stat().st_size > MAX_BYTES:
@@ -43,7 +72,7 @@ def read_verdicts(path: Path, *, named: bool) -> list[Verdict]:
         if suffix != ".json":
             return list(_rows(_table(text)))
         data = json.loads(text)
-        return _report(data) or (list(_plain(data)) if expected else [])
+        return _report(data, path) or (list(_plain(data)) if expected else [])
     except UnicodeDecodeError:
         raise SwememError(f"{path} cannot be read as labels: save it as UTF-8, or as CSV UTF-8.") from None
     except (OSError, ValueError, TypeError, RecursionError, csv.Error) as error:
@@ -54,24 +83,31 @@ def _mentions_results(path: Path) -> bool:
     return path.stat().st_size <= MAX_BYTES and b'"resolved' in path.read_bytes()
 
 
-def _report(data: Any) -> list[Verdict]:
+def _report(data: Any, path: Path) -> list[Verdict]:
+    broken: Iterable[str] = ()
+    defaults = [_NO_PATCH_FAILS]
     match data:
         case {"resolved_ids": list()}:  # SWE-bench's run report, and sb-cli's.
-            unknown = ("submitted_ids", "incomplete_ids", "error_ids", "failed_ids", "pending_ids")
-            rewards = _listed(data, unknown, None) | _listed(data, ("unresolved_ids", "empty_patch_ids"), 0.0)
-            rewards |= _listed(data, ("resolved_ids",), 1.0)
+            rewards = _listed(data, ("unresolved_ids", "empty_patch_ids", "error_ids"), 0.0)
+            rewards |= _listed(data, ("failed_ids", "pending_ids"), None) | _listed(data, ("resolved_ids",), 1.0)
+            # A bench of release 0.1 kept error_ids for the grader's own failures.
+            is_early_bench = "infra_failure_ids" not in data and (path.parent / ".." / ".." / "bench.json").exists()
+            broken = data.get("error_ids" if is_early_bench else "infra_failure_ids") or ()
         case {"resolved": list()}:  # The leaderboard's, which names no instance that simply failed.
             rewards = _listed(data, ("generated", "no_generation"), 0.0)
-            rewards |= {} if "generated" in data else {ANY_INSTANCE: 0.0}
             rewards |= _listed(data, ("no_logs",), None) | _listed(data, ("resolved",), 1.0)
+            defaults = defaults if "generated" in data else [Verdict(ANY_INSTANCE, 0.0)]
         case {"instances": [{"instance_id": _, "resolved": _}, *_] as rows}:
             return list(_rows(rows))
         case dict():  # SWE-bench's report on one instance, or several of them merged.
-            results = {name: one for name, one in data.items() if isinstance(one, dict)}
-            rewards = {name: float(one["resolved"]) for name, one in results.items() if _is_judged(one)}
+            results = {name: one for name, one in data.items() if isinstance(one, dict) and _is_judged(one)}
+            rewards = {name: float(one["resolved"]) for name, one in results.items()}
+            broken = [name for name, one in results.items() if one.get("infra_failure")]
+            defaults = defaults if results else []
         case _:
             return []
-    return [Verdict(name, reward) for name, reward in rewards.items()]
+    judged = [Verdict(name, reward) for name, reward in rewards.items()]
+    return [*judged, *(Verdict(name, None, grader_broke=True) for name in broken), *defaults]
 
 
 def _is_judged(result: dict[str, Any]) -> bool:
@@ -108,6 +144,9 @@ def _column(name: str) -> str:
 
 def _rows(rows: Iterable[Any]) -> Iterator[Verdict]:
     for row in rows:
+        match row:
+            case {"instance_id": name, "test_result": {"report": {"resolved": resolved}}}:  # OpenHands' own grader.
+                row = {"instance_id": name, "resolved": resolved}
         # Sorted so that `reward` outranks its synonyms.
         names = sorted(row, key=lambda name: name.lower() == "reward") if isinstance(row, dict) else []
         cells = {_column(name): row[name] for name in names}

@@ -41,7 +41,7 @@ class Run:
     harness_edits: list[Event] = field(default_factory=list)
     """How a harness without the plugin shortened the history: each `Cut`, masked output and summary's `Spend`."""
     lost_prompts: str | None = None
-    """What shortened the prompts, if they cannot be rebuilt. `requests` then give the whole history in their place."""
+    """What changed the prompts, if they cannot be rebuilt. `requests` then give the whole history in their place."""
     attempt: int | None = None
     """Which attempt of SWE-agent's retry agent this is."""
     chosen: bool = True
@@ -49,6 +49,7 @@ class Run:
     model: str | None = None
     exit_status: str | None = None
     submission: str | None = None
+    """The patch. It is empty if the run made none, and None if the file does not tell."""
     cost: float | None = None
     usage: Usage = field(default_factory=Usage)
     """The harness's own totals."""
@@ -56,6 +57,20 @@ class Run:
     """What the provider reported for the reply at each place. Only mini-swe-agent saves it."""
     seconds: float | None = None
     """How long the run took, where the file tells it."""
+    row: int | None = None
+    """Its place in a data set, from 1. None if the file is this run alone."""
+    reward: float | None = None
+    """The result that was saved with it. `Labels` also looks elsewhere."""
+    untrained: frozenset[int] = frozenset()
+    """The places of replies that are only context: the file does not hold the prompts that they answered."""
+    context_manager: str | None = None
+    """The harness's own way of shortening a history, if it had one that we know, whether or not it acted."""
+    repeats_its_key: bool = False
+    """A message holds an API key from the run's saved config."""
+
+    @property
+    def name(self) -> str:
+        return "#".join(str(part) for part in (self.path, self.row, self.attempt) if part is not None)
 
     @property
     def replies(self) -> list[int]:
@@ -81,6 +96,8 @@ class Run:
             return
         shown, kept_from, waiting = list(self.history), None, self.harness_edits[::-1]
         for step, at in enumerate(self.replies, 1):
+            if at in self.untrained:
+                continue
             edits = []
             while waiting and waiting[-1].at <= at:
                 edits.append(edit := waiting.pop())

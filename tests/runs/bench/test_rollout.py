@@ -4,7 +4,7 @@ import shutil
 import pytest
 
 from swemem_plugin.runs.bench.rollout import RolloutFolder
-from swemem_plugin.runs.labels import Labels
+from swemem_plugin.runs.labels import Labels, RunStub
 from swemem_plugin.runs.readers import find_trajectories
 
 
@@ -51,12 +51,12 @@ def test_a_killed_run_is_never_accepted_and_is_kept_out_of_sight(tmp_path):
 def test_labels_reach_the_trainers_and_go_with_a_deleted_run(tmp_path):
     paths = {name: save_run(tmp_path, "Submitted", name) for name in "abcd"}
     opened(tmp_path, "abcd").label({"a": "resolved", "b": "unresolved", "c": "empty_patch", "d": "error"})
-    assert [Labels([tmp_path]).lookup(path, name) for name, path in paths.items()] == [1.0, 0.0, 0.0, None]
+    assert [Labels([tmp_path]).lookup(RunStub(path, name)) for name, path in paths.items()] == [1.0, 0.0, 0.0, None]
     assert opened(tmp_path, "abcd").ungraded(list("abcd")) == {"d": "patch"}
 
     shutil.rmtree(paths["a"].parent)
     opened(tmp_path, "abcd").set_aside(["a"])
-    assert Labels([tmp_path]).lookup(save_run(tmp_path, "Submitted"), "a") is None
+    assert Labels([tmp_path]).lookup(RunStub(save_run(tmp_path, "Submitted"), "a")) is None
 
 
 def test_predictions_are_rewritten_and_a_users_own_evaluation_is_not(tmp_path):

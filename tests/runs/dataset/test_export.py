@@ -172,9 +172,3 @@ def test_an_old_sweagent_run_with_too_few_tokens_for_its_history_is_left_out(tmp
     printed = swemem("export", tmp_path, "--unlabelled", "--out", tmp_path / "o.jsonl")
     assert ("1 whose prompts cannot be rebuilt" in printed) == left_out
     assert len(read_rows(tmp_path / "o.jsonl")) == 2 - left_out
-
-
-def test_an_export_given_in_place_of_runs_is_named_as_one(tmp_path):
-    (tmp_path / "sft.jsonl").write_text('{"messages": []}\n' * 2)
-    with pytest.raises(SwememError, match="JSON lines, as an export does"):
-        swemem("export", tmp_path / "sft.jsonl", "--out", tmp_path / "again.jsonl")

@@ -14,9 +14,11 @@ from swemem_plugin import SwememError
 from swemem_plugin.memory.core.prefix import shared_length
 from swemem_plugin.memory.settings import explain
 from swemem_plugin.runs.comparison.trials import Setup, Trial
-from swemem_plugin.runs.labels import output_folder
+from swemem_plugin.runs.formats.atif import trial_folder
+from swemem_plugin.runs.readers.finding import output_folder
 
 _ROLLOUT = re.compile(r"rollout[-_]?\d+")
+_PART_OF_A_FOLDER = re.compile(r"output|.*-\d+-of-\d+.*")
 _CONTROL_NAMES = ("stock", "baseline")
 
 
@@ -58,10 +60,22 @@ def arms_of(trials: Iterable[Trial]) -> list[Arm]:
     """Likely controls come first: a bench's own order, and otherwise runs without the plugin."""
     folders = defaultdict(list)
     for trial in trials:
-        folder = output_folder(Path(os.path.abspath(trial.path)))  # noqa: PTH100 - links keep the names users gave them
-        folders[folder.parent if _ROLLOUT.fullmatch(folder.name) else folder].append(trial)
+        folders[_home(trial)].append(trial)
+    # Harbor's trials are often kept each in a folder of its own, which is no arm.
+    for folder, group in list(folders.items()):
+        if len(group) == 1 and trial_folder(group[0].path) and not (folder / "config.json").exists():
+            folders[folder.parent] += folders.pop(folder)
     arms = _joined_shards(arm for folder, group in folders.items() for arm in _split(folder, group))
     return sorted(_named(arms), key=_precedence)
+
+
+def _home(trial: Trial) -> Path:
+    """The arm's folder. A data set is an arm by itself, unless it is a shard, or OpenHands' output.jsonl."""
+    path = Path(os.path.abspath(trial.path))  # noqa: PTH100 - links keep the names that users gave them
+    if trial.row and not _PART_OF_A_FOLDER.fullmatch(path.stem):
+        return path
+    folder = output_folder(path)
+    return folder.parent if _ROLLOUT.fullmatch(folder.name) else folder
 
 
 def _split(folder: Path, trials: Sequence[Trial]) -> Iterator[Arm]:

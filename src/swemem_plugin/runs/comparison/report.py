@@ -9,9 +9,10 @@ from statistics import fmean
 from swemem_plugin import SwememError
 from swemem_plugin.runs.comparison.arms import Arm, arms_of
 from swemem_plugin.runs.comparison.statistics import Estimate, holm, mean_difference, resolve_rate, sign_flip_test
-from swemem_plugin.runs.comparison.trials import MEASURES, Trial, trial_of
-from swemem_plugin.runs.labels import Labels
-from swemem_plugin.runs.readers import UnreadableRun, find_trajectories, read_file
+from swemem_plugin.runs.comparison.trials import MEASURES, Trial, submitted, trial_of
+from swemem_plugin.runs.labels import PASS, Labels, RunStub
+from swemem_plugin.runs.readers import map_attempts
+from swemem_plugin.runs.run import Run
 
 
 @dataclass(frozen=True)
@@ -28,12 +29,14 @@ class ArmReport:
     harness: str
     model: str | None
     mode: str | None
+    context_manager: str | None
     runs: int
     planned: int | None
     instances: int
     resolved: int
     unresolved: int
     unevaluated: int
+    """Runs with no verdict: never judged, or the grader broke. They are in no rate."""
     rate: Estimate | None
     per_run: dict[str, Mean | None]
     exit_statuses: dict[str, int]
@@ -65,33 +68,37 @@ class Report:
     pairings: list[Pairing]
     unreadable: list[str]
     warnings: list[str]
+    inputs: list[Path]
+    """The files read, which no output may replace."""
 
 
 def compare(paths: Sequence[Path], *, label_paths: Sequence[Path] = (), baseline: str | None = None) -> Report:
-    trials, unreadable, warnings = [], [], list[str]()
+    trials, unreadable, warnings = [], list[str](), list[str]()
     labels, retrofitted = Labels(paths, label_paths, warn=warnings.append), 0
-    for file in find_trajectories(paths):
-        try:
-            attempts = read_file(file)
-        except UnreadableRun as error:
-            unreadable.append(str(error))
-            continue
-        if attempts[0].retrofitted:
+    for measured in map_attempts(_measured, labels.trajectories, lambda error: unreadable.append(str(error))):
+        trial, stub, is_retrofitted = measured
+        reward = labels.lookup(stub)
+        if is_retrofitted:
             retrofitted += 1
         else:
-            trials.append(trial_of(attempts, labels))
+            trials.append(replace(trial, resolved=None if reward is None else reward >= PASS))
+    labels.warn_of_unmatched()
     if retrofitted:
         warnings.append(f"Synthesized runs are left out, since their results were won without memory: {retrofitted:,}.")
         if not trials:
             raise SwememError(warnings[-1])
     if not trials:
-        cause = f"None of the files can be read. {unreadable[0]}" if unreadable else "Runs end in .traj or .traj.json."
+        cause = f"None of the files can be read. {unreadable[0]}" if unreadable else "docs/runs.md lists the formats."
         raise SwememError(f"No runs were found in {', '.join(map(str, paths))}. {cause}")
     arms = arms_of(trials)
     pairings = [_pairing(arm, against) for arm, against in _opponents(arms, baseline)]
     corrected = iter(holm([pairing.p_value for pairing in pairings if pairing.p_value is not None]))
     pairings = [one if one.p_value is None else replace(one, corrected_p_value=next(corrected)) for one in pairings]
-    return Report([_summary(arm) for arm in arms], pairings, unreadable, list(dict.fromkeys(warnings)))
+    return Report([_summary(arm) for arm in arms], pairings, unreadable, list(dict.fromkeys(warnings)), labels.inputs)
+
+
+def _measured(attempts: list[Run]) -> tuple[Trial, RunStub, bool]:
+    return trial_of(attempts), RunStub.of(submitted(attempts)), attempts[0].retrofitted
 
 
 def _summary(arm: Arm) -> ArmReport:
@@ -102,6 +109,7 @@ def _summary(arm: Arm) -> ArmReport:
         harness=arm.setup.harness,
         model=arm.setup.model,
         mode=arm.setup.mode,
+        context_manager=arm.setup.context_manager,
         runs=len(arm.trials),
         planned=arm.planned,
         instances=len(arm.by_instance),

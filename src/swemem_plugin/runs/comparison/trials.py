@@ -1,4 +1,4 @@
-"""The little that a comparison keeps of each trajectory file."""
+"""The little that a comparison keeps of each run."""
 
 from collections import Counter
 from collections.abc import Iterable, Sequence
@@ -6,7 +6,6 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from swemem_plugin.memory.core.events import Compress, Spend
-from swemem_plugin.runs.labels import PASS, Labels
 from swemem_plugin.runs.run import Run
 
 
@@ -17,11 +16,13 @@ class Setup:
     mode: str | None
     """None for a run made without the plugin."""
     budget: int | None
+    context_manager: str | None = None
+    """The harness's own, in a run made without the plugin."""
 
     @classmethod
     def of(cls, run: Run) -> Setup:
         settings = run.journal.settings if run.journal else {}
-        return cls(run.harness, run.model, settings.get("mode"), settings.get("budget"))
+        return cls(run.harness, run.model, settings.get("mode"), settings.get("budget"), run.context_manager)
 
 
 @dataclass(frozen=True)
@@ -43,12 +44,15 @@ class Trial:
     memory_cost: float
     seconds: float | None
     compressions: Counter[str]
+    row: int | None = None
+    """Its place in a data set, from 1."""
 
 
 MEASURES = ("steps", "prompt_tokens", "completion_tokens", "memory_tokens", "cost", "memory_cost", "seconds")
 
 
-def trial_of(attempts: Sequence[Run], labels: Labels) -> Trial:
+def trial_of(attempts: Sequence[Run]) -> Trial:
+    """It has no verdict yet: that is for `Labels` to say."""
     run = submitted(attempts)
     events = [event for attempt in attempts for event in attempt.events]
     compressions = [event for event in events if isinstance(event, Compress)]
@@ -57,21 +61,22 @@ def trial_of(attempts: Sequence[Run], labels: Labels) -> Trial:
     written = sum(spend.usage.completion_tokens or 0 for spend in spends)
     # SWE-agent's saved totals hold the second model's tokens, and mini's hold only its cost.
     included = run.harness == "sweagent"
-    reward = labels.lookup(run.path, run.instance_id)
+    cost = _total(attempt.cost for attempt in attempts)
     return Trial(
         path=run.path,
         instance_id=run.instance_id,
         setup=Setup.of(run),
-        resolved=None if reward is None else reward >= PASS,
+        resolved=None,
         exit_status=run.exit_status or "unfinished",
         steps=sum(len(attempt.replies) for attempt in attempts) - sum(e.turn is not None for e in compressions),
         prompt_tokens=_total((attempt.usage.prompt_tokens for attempt in attempts), less=read * included),
         completion_tokens=_total((attempt.usage.completion_tokens for attempt in attempts), less=written * included),
         memory_tokens=read + written,
-        cost=_total(attempt.cost for attempt in attempts),
+        cost=None if run.replies and not cost else cost,  # The harnesses save 0 for a model with no price.
         memory_cost=sum(spend.cost for spend in spends),
         seconds=_total(attempt.seconds for attempt in attempts),
         compressions=Counter(event.trigger for event in compressions),
+        row=run.row,
     )
 
 

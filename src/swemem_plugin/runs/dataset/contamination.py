@@ -6,8 +6,8 @@ from pathlib import Path
 from typing import Self
 
 from swemem_plugin import SwememError
-from swemem_plugin.runs.dataset.extras import require
 from swemem_plugin.runs.dataset.source import Tally
+from swemem_plugin.runs.extras import require
 
 
 @dataclass(frozen=True)

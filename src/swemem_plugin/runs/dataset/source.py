@@ -3,17 +3,22 @@
 import hashlib
 import sys
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from copy import copy
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 
 from swemem_plugin import SwememError
-from swemem_plugin.runs.labels import PASS, Labels
-from swemem_plugin.runs.readers import UnreadableRun, find_trajectories, read_runs
+from swemem_plugin.memory.core.events import Compress
+from swemem_plugin.runs.formats.keys import holds_a_provider_key
+from swemem_plugin.runs.labels import PASS, Labels, RunStub
+from swemem_plugin.runs.readers import UnreadableRun, map_attempts, read_runs
 from swemem_plugin.runs.run import Run
 from swemem_plugin.terminal import printable
 
 UNLABELLED = "with no evaluation result (see --labels and --unlabelled)"
+HOLDS_A_KEY = "whose messages hold an API key"
 
 
 @dataclass
@@ -36,11 +41,18 @@ class Tally:
         self.unreadable += 1
         self.warn(str(error))
 
+    def add(self, other: Tally) -> None:
+        for name, value in vars(other).items():
+            if isinstance(value, int):
+                setattr(self, name, getattr(self, name) + value)
+            else:
+                getattr(self, name).update(value)
+
     def lines(self) -> list[str]:
         lines = [f"Runs: {self.read - self.left_out.total():,} kept of {self.read:,}"]
         lines += [f"  {count:,} {reason}" for reason, count in self.left_out.most_common()]
         if self.unreadable:
-            lines.append(f"Unreadable files: {self.unreadable:,}")
+            lines.append(f"Unreadable files or rows: {self.unreadable:,}")
         if self.replies:
             lines.append(f"Replies: {self.replies - self.masked.total():,} trained of {self.replies:,}")
             lines += [f"  {n:,} masked: {rule} ({n / self.replies:.1%})" for rule, n in self.masked.most_common()]
@@ -60,24 +72,52 @@ class Source:
     """The runs under `paths`. `labels` names evaluation results that do not lie beside them."""
 
     def __init__(self, paths: Sequence[Path], labels: Sequence[Path] = (), *, unlabelled: bool = False) -> None:
-        self.files = find_trajectories(paths)
+        self._doubts: dict[str, None] = {}
+        self.labels = Labels(paths, labels, self._doubts.setdefault)
+        self.files = self.labels.trajectories
         if not self.files:
             raise SwememError(f"There is no trajectory in {', '.join(map(str, paths))}.")
         self.unlabelled = unlabelled
-        self._doubts: dict[str, None] = {}
-        self._labels = Labels(paths, labels, self._doubts.setdefault)
+        self._given: list[Run] | None = None
+
+    @property
+    def inputs(self) -> list[Path]:
+        return self.labels.inputs
 
     def runs(self, tally: Tally, files: Sequence[Path] | None = None) -> Iterator[tuple[Run, float | None]]:
-        """Each run with its reward. The reward is None only if `unlabelled` lets such runs in."""
-        for run in read_runs(self.files if files is None else files, tally.skip_file):
+        """Each run that may be trained on, with its reward. That is None only if `unlabelled` lets such runs in."""
+        for run in self._given or read_runs(self.files if files is None else files, tally.skip_file):
             tally.read += 1
-            reward = self._labels.reward(run)
+            reward = self.labels.reward(run)
             if run.lost_prompts:
-                tally.left_out[f"whose prompts cannot be rebuilt, as they were shortened by {run.lost_prompts}"] += 1
+                tally.left_out[f"whose prompts cannot be rebuilt, because of {run.lost_prompts}"] += 1
             elif reward is None and not self.unlabelled:
                 tally.left_out[UNLABELLED] += 1
+            elif holds_a_key(run):
+                tally.left_out[HOLDS_A_KEY] += 1
             else:
                 yield run, reward
+        if not self._given:
+            self._report_doubts(tally, complete=files is None)
+
+    def map[T](self, function: Callable[[Source, Tally], list[T]], tally: Tally) -> Iterator[T]:
+        """What `function` makes of each run by itself, on the machine's cores. It gets a source of that one run."""
+        for results, counted, stub in map_attempts(partial(self._apply, function), self.files, tally.skip_file):
+            self.labels.lookup(stub)  # A worker's doubts and matches stay in the worker.
+            tally.add(counted)
+            yield from results
+        self._report_doubts(tally, complete=True)
+
+    def _apply[T](
+        self, function: Callable[[Source, Tally], list[T]], attempts: list[Run]
+    ) -> tuple[list[T], Tally, RunStub]:
+        one, tally = copy(self), Tally()
+        one._given = attempts
+        return function(one, tally), tally, RunStub.of(attempts[0])
+
+    def _report_doubts(self, tally: Tally, *, complete: bool) -> None:
+        if complete:
+            self.labels.warn_of_unmatched()
         tally.warnings |= self._doubts
 
     def passing(self, tally: Tally, files: Sequence[Path] | None = None) -> Iterator[tuple[Run, float | None]]:
@@ -90,7 +130,13 @@ class Source:
 
 
 def name_of(run: Run) -> str:
-    return str(run.path) if run.attempt is None else f"{run.path}#{run.attempt}"
+    return run.name
+
+
+def holds_a_key(run: Run) -> bool:
+    """Blanking the key would make the prompts other than the model saw, so such a run is left out."""
+    summaries = [vars(event) for event in run.events if isinstance(event, Compress)]
+    return run.repeats_its_key or holds_a_provider_key([run.history, summaries])
 
 
 def draw(instance_id: str, seed: int = 0) -> float:

@@ -18,8 +18,8 @@ from swemem_plugin import SwememError
 from swemem_plugin.memory.core.markers import encodable
 from swemem_plugin.memory.core.messages import Message, Tool, parse_arguments, text_of
 from swemem_plugin.runs.dataset.decisions import Sampled
-from swemem_plugin.runs.dataset.extras import require
 from swemem_plugin.runs.dataset.segments import Segment
+from swemem_plugin.runs.extras import require
 
 IGNORED = -100
 _Text = tuple[str, list[tuple[int, int]]]

@@ -9,7 +9,7 @@ from typing import Any
 from swemem_plugin import SwememError
 from swemem_plugin.files import staged
 from swemem_plugin.memory.core.markers import encodable
-from swemem_plugin.runs.dataset.extras import require
+from swemem_plugin.runs.extras import require
 
 Row = dict[str, Any]
 Write = Callable[[Row], object]

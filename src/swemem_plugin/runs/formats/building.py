@@ -1,7 +1,10 @@
 """What the formats share in making a `Run`."""
 
+import json
 from collections.abc import Iterable
 from dataclasses import astuple, replace
+from datetime import datetime
+from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
@@ -9,18 +12,28 @@ from swemem_plugin.memory.core.events import Usage
 from swemem_plugin.memory.core.journal import Journal
 from swemem_plugin.memory.core.messages import Message, Tool
 from swemem_plugin.runs.formats.checks import check_nesting
+from swemem_plugin.runs.formats.keys import repeats_a_key
 from swemem_plugin.runs.run import Run
 
+_LEAST_KEPT = 0.6
+"""A prompt this much smaller than the last has lost history. Reasoning that is not sent back explains smaller falls."""
 
-def new_run(path: Path, harness: str, history: list[Message], info: Any = None, **fields: Any) -> Run:
-    """A run with its head and its way of acting worked out. `info` is as SWE-agent and mini-swe-agent save it."""
+
+def new_run(
+    path: Path, harness: str, history: list[Message], info: Any = None, *, config: Any = None, **fields: Any
+) -> Run:
+    """A run with its head and its way of acting worked out.
+
+    `info` is as SWE-agent and mini-swe-agent save it. `config` is whatever part of the file may hold API keys.
+    """
     saved_journal = find(info, "swemem")
     check_nesting([history, saved_journal, fields.get("tools")])
     known = {
         "instance_id": path.name.removesuffix(".json").removesuffix(".traj"),
+        "repeats_its_key": repeats_a_key(config, [history, saved_journal]),
         "retrofitted": bool(find(info, "retrofitted")),
         "exit_status": find(info, "exit_status") or None,
-        "submission": find(info, "submission") or None,
+        "submission": (info["submission"] or "") if "submission" in (info or ()) else None,
         "cost": find(info, "model_stats", "instance_cost"),
     } | {name: value for name, value in fields.items() if value is not None}
     journal = None if saved_journal is None else Journal.load(saved_journal)
@@ -36,6 +49,24 @@ def find(value: Any, *keys: str) -> Any:
     for key in keys:
         value = value.get(key) if isinstance(value, dict) else None
     return value
+
+
+def tool_call(call_id: str | None, name: str, arguments: Any) -> dict[str, Any]:
+    """With its arguments as JSON text, as providers take them."""
+    text = arguments if isinstance(arguments, str) else json.dumps(arguments or {}, ensure_ascii=False)
+    return {"id": call_id, "type": "function", "function": {"name": name, "arguments": text}}
+
+
+def seconds_between(timestamps: Iterable[str | None]) -> float | None:
+    times = [datetime.fromisoformat(one).timestamp() for one in timestamps if one]
+    return max(times) - min(times) if len(times) > 1 else None
+
+
+def unseen_cut(run: Run) -> str | None:
+    """A value for `lost_prompts`, if the provider's counts show a compaction that the file does not mention."""
+    sizes = [usage.prompt_tokens for usage in run.reply_usage.values() if usage.prompt_tokens]
+    shrank = any(later < _LEAST_KEPT * earlier for earlier, later in pairwise(sizes))
+    return "a compaction that only the token counts show" if shrank else None
 
 
 def total_usage(usages: Iterable[Usage]) -> Usage:

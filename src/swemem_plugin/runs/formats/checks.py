@@ -6,10 +6,11 @@ from pydantic import BaseModel, ConfigDict, FailFast, Field
 
 from swemem_plugin import SwememError
 from swemem_plugin.memory.core.journal import JournalError
+from swemem_plugin.memory.core.messages import is_nested_beyond
 from swemem_plugin.runs.run import Run
 
-MAX_NESTING = 64
-TOO_DEEP = f"the JSON is nested more than {MAX_NESTING} levels deep"
+_MAX_LEVELS = 64
+TOO_DEEP = f"the JSON is nested more than {_MAX_LEVELS} levels deep"
 
 Objects = Annotated[list[dict[str, Any]], FailFast()]
 
@@ -37,6 +38,7 @@ class _CallShape(Shape):
 class _MessageShape(Shape):
     role: Literal["system", "developer", "user", "assistant", "tool"]
     content: str | list[_Block] | None
+    reasoning_content: str | None = None
     tool_calls: list[_CallShape] = []
     thinking_blocks: list[_Block] = []
     reasoning_details: list[dict[str, Any]] = []
@@ -44,11 +46,15 @@ class _MessageShape(Shape):
 
 class _RunShape(Shape):
     history: Annotated[list[_MessageShape], FailFast()]
+    harness: str
     instance_id: str
+    tools: Objects
+    lost_prompts: str | None
+    reward: float | None = Field(allow_inf_nan=False)
     model: str | None
     exit_status: str | None
     submission: str | None
-    usage: dict[str, int | None]
+    usages: list[dict[str, int | None]]
     cost: float | None = Field(allow_inf_nan=False)
     seconds: float | None = Field(allow_inf_nan=False)
 
@@ -56,7 +62,7 @@ class _RunShape(Shape):
 def check_run(run: Run) -> Run:
     if not run.history:
         raise SwememError("the trajectory has no messages")
-    _RunShape.model_validate(vars(run) | {"usage": vars(run.usage)})
+    _RunShape.model_validate(vars(run) | {"usages": [vars(one) for one in (run.usage, *run.reply_usage.values())]})
     if any(at >= run.head for at in run.demos):
         raise SwememError("the history has a demonstration after its first step")
     if run.head == len(run.demos):
@@ -69,10 +75,7 @@ def check_run(run: Run) -> Run:
     return run
 
 
-def check_nesting(level: list[Any]) -> None:
+def check_nesting(values: list[Any]) -> None:
     """`json.loads` accepts a depth at which recursive code fails. A call's arguments are a string, and do not count."""
-    for _ in range(MAX_NESTING):
-        containers = (value.values() if isinstance(value, dict) else value or () for value in level)
-        level = [value for container in containers for value in container if isinstance(value, dict | list)]
-    if level:
+    if is_nested_beyond(values, _MAX_LEVELS):
         raise SwememError(TOO_DEEP)

@@ -45,6 +45,7 @@ def read(path: Path, data: Any) -> list[Run] | None:
         "mini",
         [from_mini({key: entry[key] for key in entry if key != "timestamp"}) for entry in entries],
         info,
+        config=info.get("config"),
         instance_id=data.get("instance_id") or None,
         tools=[_BASH],
         model=find(info, "config", "model", "model_name"),
@@ -73,6 +74,8 @@ def _as_shortened(run: Run, entries: list[dict[str, Any]], info: dict[str, Any])
     manager = config.get("context_class", "compact")
     if manager not in ("compact", "truncate", "full") and not manager.startswith("minisweagent.context."):
         return replace(run, lost_prompts="a context manager that is not mini-swe-agent's own")
+    if info.get("context"):
+        run = replace(run, context_manager="truncate" if "n_truncations" in info["context"] else "compact")
     if not (count := find(info, "context", "n_truncations")):
         return replace(run, harness_edits=list(_compactions(run, entries)))
     # Only the last cut is saved, so the rule is applied again and must come to the same end.

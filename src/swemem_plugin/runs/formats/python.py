@@ -1,4 +1,4 @@
-"""What `Memory.save` writes."""
+"""What `Memory.save` writes, and `swemem synthesize`, which also names the harness that the run came from."""
 
 from dataclasses import replace
 from pathlib import Path
@@ -15,5 +15,13 @@ def read(path: Path, data: Any) -> list[Run] | None:
     if find(data, "trajectory_format") != "swemem-1":
         return None
     info = data["info"]
-    run = new_run(path, "python", data["messages"], info, model=info.get("model"), instance_id=data.get("instance_id"))
+    run = new_run(
+        path,
+        info.get("harness") or "python",
+        data["messages"],
+        info,
+        instance_id=data.get("instance_id"),
+        model=info.get("model"),
+        demos=frozenset(info.get("demos") or ()),
+    )
     return [replace(run, usage=total_usage(event.usage for event in run.events if isinstance(event, Call)))]

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from swemem_plugin.memory.core.dialects import from_sweagent
-from swemem_plugin.memory.core.events import Call, Usage
+from swemem_plugin.memory.core.events import Call, Event, Usage
 from swemem_plugin.memory.core.messages import Tool, full_text
 from swemem_plugin.runs.formats.building import find, new_run, tool_schema
 from swemem_plugin.runs.formats.checks import Objects, Shape
@@ -43,7 +43,8 @@ def read(path: Path, data: Any) -> list[Run] | None:
 def _attempt(path: Path, data: dict[str, Any], number: int) -> Run:
     info = _SweAgentFile.model_validate(data).info or {}
     config = data.get("replay_config") or {}
-    agent = (json.loads(config) if isinstance(config, str) else config).get("agent") or {}
+    config = json.loads(config) if isinstance(config, str) else config
+    agent = config.get("agent") or {}
     if agents := agent.get("agent_configs"):
         agent = agents[number % len(agents)]
     # SWE-agent sends only the entries that bear its own name, which a demonstration may not.
@@ -54,6 +55,7 @@ def _attempt(path: Path, data: dict[str, Any], number: int) -> Run:
         "sweagent",
         [from_sweagent(entry) for entry in entries],
         info,
+        config=config,
         usage=Usage(find(info, "model_stats", "tokens_sent"), find(info, "model_stats", "tokens_received")),
         seconds=info.get("seconds"),
         demos=frozenset(at for at, entry in enumerate(entries) if entry.get("is_demo")),
@@ -75,7 +77,8 @@ def _as_processed(run: Run, processors: list[dict[str, Any]]) -> Run:
         case []:
             return run
         case [{"type": "last_n_observations", "n": int(n)} as one] if n > 0 < one.get("polling", 1):
-            return replace(run, harness_edits=list(masks(run, n, one.get("polling", 1))))
+            edits: list[Event] = list(masks(run, n, one.get("polling", 1)))
+            return replace(run, harness_edits=edits, context_manager="last_n_observations")
         case others:
             return replace(run, lost_prompts=f"SWE-agent's {' and '.join(str(one.get('type')) for one in others)}")
 
