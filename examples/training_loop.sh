@@ -2,10 +2,10 @@
 # Memory-aware GRPO, round after round: roll out with vLLM, evaluate, train an adapter, load it.
 # Run it again to go on after an interruption. The defaults suit eight 80 GB GPUs, half of them serving.
 #
-#   examples/training_loop.sh MODEL DATASET OUT
+#   examples/training_loop.sh MODEL nebius/SWE-rebench OUT
 #
-# MODEL has full weights, such as the result of `swemem train sft`. DATASET is any that `swemem bench` takes:
-# keep the benchmark that you report on out of it. vLLM pins its own torch, so VLLM names it in its own environment.
+# MODEL has full weights, such as the result of `swemem train sft`. Any data set that `swemem bench` takes may stand
+# for SWE-rebench, but never the benchmark that you report on. VLLM names vLLM, if it has an environment of its own.
 set -euo pipefail
 
 model=${1:?MODEL} dataset=${2:?DATASET} out=$(realpath -m "${3:?OUT}")
@@ -29,7 +29,8 @@ policy=$model
 for ((round = 1; round <= ROUNDS; round++)); do
     runs=$out/runs-$round trained=$out/round-$round
 
-    swemem bench "$BENCH" --out "$runs" --model "hosted_vllm/round-$((round - 1))" --api-base "$url" \
+    # A rollout that faults keep ending is left out of its group. An outage of the server stops the loop.
+    swemem bench "$BENCH" --out "$runs" --accept-faults --model "hosted_vllm/round-$((round - 1))" --api-base "$url" \
         --set "dataset=$dataset" --slice "$(((round - 1) * PROBLEMS)):$((round * PROBLEMS))"
 
     # An adapter needs about ten times the learning rate of full weights.

@@ -1,5 +1,6 @@
 """A scripted model that does the local tasks in either harness, and ways to call `swemem`."""
 
+import json
 import os
 import re
 import shutil
@@ -54,7 +55,8 @@ def solver(botched=()):
     def reply(request):
         tools = [tool["function"]["name"] for tool in request.tools]
         if not (task := task_of(request)):
-            return as_reply(Act("ping", {"text": "hello"})) if tools else {"content": "Hello."}
+            act = Act("ping", {"text": "hello"}) if "ping" in tools else bash("echo hello")
+            return as_reply(act) if tools else {"content": "Hello."}
         prompt = "\n".join(map(text_of, request.messages[2:]))
         place = max(map(int, re.findall(r"next=(\d)", prompt)), default=0)
         if place == 3 and "compress" in tools and "</memory_summary>" not in prompt:
@@ -76,6 +78,11 @@ def write_config(folder, url, name="openai/gpt-4o", **settings):
     path = folder / "config.yaml"
     path.write_text(yaml.safe_dump({"dataset": "local", "model": model, "workers": 1} | settings, sort_keys=False))
     return path
+
+
+def labels(out, rollout="stock/rollout-1"):
+    saved = json.loads((out / rollout / "evaluation.json").read_text())
+    return {key.removesuffix("_ids"): ids for key, ids in saved.items() if ids and key != "submitted_ids"}
 
 
 def swemem(*arguments):

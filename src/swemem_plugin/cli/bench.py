@@ -25,10 +25,10 @@ def bench(
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Check everything, and run nothing.")] = False,
     accept_faults: Annotated[
         bool,
-        typer.Option("--accept-faults", help="Grade runs that an API or container error ended; do not rerun them."),
+        typer.Option("--accept-faults", help="Succeed without the runs that API or container errors keep ending."),
     ] = False,
 ) -> None:
-    """Run and grade arms on SWE-bench or on local tasks. Flags win over the config."""
+    """Run and grade arms on SWE-bench, a training set or local tasks. Flags win over the config."""
     import shlex
 
     from rich.console import Console

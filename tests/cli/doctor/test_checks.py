@@ -6,7 +6,7 @@ import pytest
 import yaml
 
 from swemem_plugin import SwememError
-from swemem_plugin.cli.demo.provider import Provider
+from swemem_plugin.cli.demo.provider import Provider, Rejected
 from swemem_plugin.runs.bench import needs
 from swemem_plugin.runs.bench.launch.job import MINI_MODEL_CLASS
 from tests.support.bench import SWEAGENT, needs_swebench, solver, swemem
@@ -48,10 +48,38 @@ def test_a_mini_config_is_tried_with_its_model(tmp_path):
     with Provider(solver(), window=131_072) as server:
         kwargs = {"api_base": server.url, "api_key": AGENT_KEY}
         mine = saved(tmp_path, {"model": {"model_name": "openai/own", "model_kwargs": kwargs}})
+        unpriced = doctor(mine, "mini/digest")
+        mine.write_text(mine.read_text("utf-8-sig") + "  cost_tracking: ignore_errors\n")
         code, found = doctor(mine, "mini/digest")
+    assert unpriced[0] == 1 and "ignore_errors" in unpriced[1]["agent's model"]
     assert code == 0 and found["config"] == "ok: for mini-swe-agent, with the plugin in digest mode"
     assert found["agent's model"] == "ok: openai/own answers and calls tools; its window is 131,072 tokens"
-    assert "ignore_errors" in found["price"]
+
+
+def test_an_option_that_the_run_would_not_drop_is_not_dropped(tmp_path):
+    with Provider(solver()) as server:
+        model = {"model_name": "gpt-4o", "model_kwargs": {"api_base": server.url, "api_key": "none"}}
+        model["model_kwargs"]["reasoning_effort"] = "high"
+        mine = saved(tmp_path, {"agent": {"system_template": "Hi.", "instance_template": "Go."}, "model": model})
+        code, found = doctor(mine, "mini/tool")
+    assert code == 1 and "UnsupportedParamsError" in found["agent's model"] and not server.received
+
+
+@pytest.mark.parametrize("harness", [SWEAGENT])
+def test_sweagents_request_is_the_runs_own(harness, tmp_path):
+    def model(request):
+        if "top_p" in request.body and "temperature" in request.body:
+            raise Rejected("temperature and top_p cannot both be specified.")
+        return solver()(request)
+
+    with Provider(model) as server:
+        own = {"name": "openai/gpt-4o", "api_base": server.url, "api_key": AGENT_KEY}
+        tried = [
+            doctor(saved(tmp_path, {"agent": {"model": own | more}}), "sweagent/tool", "--python", harness["python"])
+            for more in ({}, {"top_p": None})
+        ]
+    assert [code for code, _ in tried] == [1, 0] and "cannot both" in tried[0][1]["agent's model"]
+    assert {"bash", "compress"} <= {tool["function"]["name"] for tool in server.received[-1].tools}
 
 
 def test_a_stock_config_that_would_find_no_window_fails(tmp_path):

@@ -1,8 +1,10 @@
 import json
 import os
+import shutil
 import signal
 import subprocess
 import threading
+from collections import Counter
 
 import pytest
 
@@ -14,6 +16,7 @@ from tests.support.bench import (
     SWEAGENT,
     SWEMEM,
     each_harness,
+    labels,
     needs_sandbox,
     needs_swebench,
     solver,
@@ -28,11 +31,6 @@ SUBMIT_NOTHING = bash(
     "if test -e /root/tools; then touch /root/model.patch; echo '<<SWE_AGENT_SUBMISSION>>'; "
     "else echo COMPLETE_TASK_AND_SUBMIT_FINAL_OUTPUT; fi"
 )
-
-
-def labels(out, rollout="stock/rollout-1"):
-    saved = json.loads((out / rollout / "evaluation.json").read_text())
-    return {key.removesuffix("_ids"): ids for key, ids in saved.items() if ids and key != "submitted_ids"}
 
 
 def at_once(request):
@@ -56,33 +54,76 @@ def test_the_cost_limit_holds_across_arms_and_resumes_and_leaves_pairs(harness, 
         again = swemem(*command, "--cost-limit", 2.5 * call, "--accept-faults")
     assert (first.exit_code, again.exit_code, len(provider.received)) == (1, 1, calls)
     assert "The cost limit is reached" in again.output
-    assert spent(out) == pytest.approx(3 * call) and calls == 1 + 3
+    assert spent(out) == pytest.approx(3 * call) and calls == 2 + 3
     assert labels(out) == labels(out, "twin/rollout-1") == {"empty_patch": ["build-order"]}
 
 
 @needs_sandbox
 def test_a_providers_fault_is_not_the_agents_failure_but_an_overflow_is(tmp_path):
+    tries = Counter()
+
     def model(request):
-        if task_of(request) == "durations":
+        tries[task := task_of(request)] += len(request.messages) == 2
+        if task == "durations" and len(request.messages) > 2:
             raise Rejected("The prompt is longer than the maximum model length of 9.")
-        if task_of(request) == "lru-cache":
+        if task == "lru-cache" and (tries[task] > 1 or len(request.messages) > 2):
+            raise Rejected("You have reached your usage limit.")
+        if task == "layered-settings" and tries[task] == 1:
             raise Rejected("Overloaded.", 503)
         return solver()(request)
 
     with Provider(model, window=131_072) as provider:
         config = write_config(tmp_path, provider.url, "openai/unpriced", arms=["stock"], slice="1:", workers=2)
         first = swemem("bench", config, "--out", out := tmp_path / "out")
-    assert first.exit_code == 1 and "ServiceUnavailableError: 1" in first.output and "no price" in first.output
-    assert labels(out) == {"resolved": ["layered-settings"], "empty_patch": ["durations"]}
-    assert swemem("bench", config, "--out", out, "--accept-faults").exit_code == 0
-    assert labels(out) == {"resolved": ["layered-settings"], "empty_patch": ["durations", "lru-cache"]}
+        assert swemem("bench", config, "--out", out, "--accept-faults").exit_code == 0
+    assert first.exit_code == 1 and "BadRequestError: 1" in first.output and "no price" in first.output
+    assert tries["layered-settings"] == 2 and len(list(out.glob(".work/stock/*/lru-cache.*"))) == 3
+    assert labels(out) == {
+        "resolved": ["layered-settings"],
+        "empty_patch": ["durations"],
+        "infra_failure": ["lru-cache"],
+    }
+    [arm] = json.loads(swemem("report", out, "--json").stdout)["arms"]
+    assert (arm["runs"], arm["resolved"]) == (2, 1)
+
+
+@needs_sandbox
+def test_an_outage_stops_the_bench_and_counts_against_no_run(tmp_path):
+    def model(request):
+        if task_of(request) == "durations":
+            down.set()
+        if down.is_set():
+            raise Rejected("Overloaded.", 503)
+        return solver()(request)
+
+    down, out = threading.Event(), tmp_path / "out"
+    with Provider(model) as provider:
+        command = ["bench", write_config(tmp_path, provider.url, arms=["stock"], slice=":2"), "--out", out]
+        with pytest.raises(SwememError, match=r"agent's model.*Overloaded"):
+            swemem(*command, "--accept-faults")
+        assert [path.parent.name for path in out.rglob("*.traj.json")] == ["build-order"]
+        provider.model = solver()
+        assert swemem(*command, "--accept-faults").exit_code == 0
+    assert labels(out) == {"resolved": ["build-order", "durations"]}
+
+
+@needs_sandbox
+def test_a_run_whose_environment_died_is_a_fault(tmp_path):
+    def model(request):
+        for box in (tmp_path / "out").glob(".work/scratch/*/swemem-*/testbed"):
+            shutil.rmtree(box)
+        return solver()(request)
+
+    with Provider(model) as provider, pytest.raises(SwememError, match=r"No run .* \(EnvironmentLost: 1\)"):
+        config = write_config(tmp_path, provider.url, arms=["stock"], slice=":1", step_limit=2, retries=0)
+        swemem("bench", config, "--out", tmp_path / "out", "--accept-faults")
 
 
 @pytest.mark.parametrize("harness", [SWEAGENT])
 def test_a_stock_sweagent_run_that_overflows_is_final_and_timed(harness, tmp_path):
     def model(request):
-        if len(request.messages) > 1:
-            raise Rejected("The prompt is longer than the maximum model length of 9.")
+        if "It is broken." in str(request.messages):
+            raise Rejected("The prompt is longer than the maximum context length of 9.")
         return solver()(request)
 
     (rows := tmp_path / "rows.json").write_text(json.dumps([swebench_row("a__b-1")]))
@@ -94,6 +135,22 @@ def test_a_stock_sweagent_run_that_overflows_is_final_and_timed(harness, tmp_pat
     [arm] = json.loads(swemem("report", tmp_path / "out", "--json").stdout)["arms"]
     assert arm["exit_statuses"] == {"exit_context": 1}
     assert arm["per_run"]["seconds"]["value"] > 0
+
+
+@needs_sandbox
+@pytest.mark.parametrize("harness", each_harness)
+def test_a_policys_import_path_is_an_arm(harness, tmp_path, monkeypatch):
+    policy = "from swemem_plugin import Policy\n\nclass Idle(Policy):\n    pass\n"
+    (tmp_path / "my_idea.py").write_text(policy)
+    with Provider(at_once) as provider:
+        config = write_config(tmp_path, provider.url, slice=":1", **harness)
+        command = ["bench", config, "--arms", "my_idea.Idle", "--out", tmp_path / "out"]
+        with pytest.raises(SwememError, match=r"cannot import my_idea\.Idle"):
+            swemem(*command)
+        monkeypatch.setenv("PYTHONPATH", str(tmp_path), prepend=os.pathsep)
+        assert swemem(*command).exit_code == 0
+    [arm] = json.loads(swemem("report", tmp_path / "out", "--json").stdout)["arms"]
+    assert (arm["name"], arm["runs"]) == ("my_idea.Idle", 1)
 
 
 @needs_sandbox

@@ -6,7 +6,9 @@ import yaml
 from swemem_plugin import SwememError
 from swemem_plugin.runs.bench.config import parse_config
 from swemem_plugin.runs.bench.instances import load_instances
+from swemem_plugin.runs.bench.needs import check_needs
 from tests.support.docker_engine import swebench_row
+from tests.support.images import rebench_task
 
 ROWS = [swebench_row(f"repo{n % 3}__task-{n}") for n in range(30)]
 
@@ -41,9 +43,54 @@ def test_a_folder_goes_through_the_datasets_library(tmp_path, monkeypatch):
         load(folder)
 
 
+TESTS = {"problem_statement": "It is broken.", "patch": "The answer.", "FAIL_TO_PASS": ["t"], "PASS_TO_PASS": []}
+SMITH = TESTS | {"instance_id": "a__b.75284f95.func_basic__x1", "repo": "swesmith/a__b.75284f95", "image_name": "own/b"}
+GYM = TESTS | {"instance_id": "Project-MONAI__MONAI-1", "repo": "Project-MONAI/MONAI", "base_commit": "abc"}
+GYM |= {"version": "1.2", "test_patch": "The tests."}
+
+
+@pytest.mark.parametrize(
+    ("row", "maker", "image"),
+    [
+        (SMITH, "smith", "own/b"),
+        (GYM, "gym", "xingyaoww/sweb.eval.x86_64.project-monai_s_monai-1:latest"),
+        (rebench_task("a__b-1"), "rebench", "owner/calc"),
+    ],
+)
+def test_training_rows_are_taken_as_published(row, maker, image, tmp_path):
+    (path := tmp_path / "rows.jsonl").write_text(json.dumps(row))
+    [instance] = load(path)
+    given = instance.for_the_agent()
+    assert (instance.maker, given["image_name"]) == (maker, image)
+    assert not given.keys() & {"patch", "test_patch", "FAIL_TO_PASS"}
+    assert parse_config({"dataset": maker}).split == ("filtered" if maker == "rebench" else "train")
+
+
+@pytest.mark.parametrize(
+    ("row", "lack"), [(SMITH, {"problem_statement": ""}), (rebench_task("a"), {"docker_image": None})]
+)
+def test_published_rows_that_cannot_run_are_counted_and_left_out(row, lack, tmp_path):
+    (path := tmp_path / "rows.json").write_text(json.dumps([row | lack | {"instance_id": "other"}, row]))
+    notes = []
+    [instance] = load_instances(parse_config({"dataset": str(path), "slice": ":1"}), notes.append)
+    assert instance.instance_id == row["instance_id"] and notes[0].startswith("1 of the 2 rows")
+
+
+@pytest.mark.parametrize(("maker", "package"), [("smith", "swesmith"), ("gym", "SWE-Bench-Fork")])
+def test_a_makers_package_that_is_missing_is_named(maker, package):
+    with pytest.raises(SwememError, match=f"{package}.*grader_python"):
+        check_needs(parse_config({"dataset": maker}), maker)
+
+
 def test_the_agent_is_given_no_tests(tmp_path):
     (path := tmp_path / "rows.json").write_text(json.dumps(ROWS))
-    assert load(path)[0].for_the_agent().keys() == {"instance_id", "problem_statement", "base_commit", "image_name"}
+    assert load(path)[0].for_the_agent().keys() == {
+        "instance_id",
+        "problem_statement",
+        "repo",
+        "base_commit",
+        "image_name",
+    }
     assert load("local")[0].for_the_agent().keys() == {"instance_id", "problem_statement", "files"}
 
 
@@ -56,8 +103,10 @@ def test_the_agent_is_given_no_tests(tmp_path):
         (json.dumps([swebench_row("../up")]), "instance_id"),
         (json.dumps(ROWS)[:-9], "cannot be read"),
         ("[]", "none of the 0"),
+        (json.dumps(ROWS[0]), "a list of objects"),
+        (json.dumps([rebench_task("a") | {"install_config": {}}]), r"test_cmd.*nebius/SWE-rebench"),
     ],
-    ids=["old columns", "no tests", "twice", "path", "cut off", "empty"],
+    ids=["old columns", "no tests", "twice", "path", "cut off", "empty", "no list", "no command"],
 )
 def test_rows_that_cannot_be_run_or_graded_are_refused_at_the_start(tmp_path, text, cause):
     (path := tmp_path / "rows.json").write_text(text)

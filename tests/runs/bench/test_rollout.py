@@ -8,9 +8,9 @@ from swemem_plugin.runs.labels import Labels, RunStub
 from swemem_plugin.runs.readers import find_trajectories
 
 
-def opened(out, ids=("a",), **options):
+def opened(out, ids=("a",)):
     rollout = RolloutFolder(out, "mini", "stock", 1)
-    rollout.read(list(ids), **options)
+    rollout.read(list(ids))
     return rollout
 
 
@@ -31,17 +31,21 @@ def test_an_ending_of_the_agents_own_is_final(tmp_path, status):
 
 
 @pytest.mark.parametrize("status", ["RateLimitError", "exit_environment_error", "submitted (exit_api)", "exit_error"])
-def test_a_fault_is_run_again_unless_it_is_accepted(tmp_path, status):
+def test_a_fault_is_run_again_and_never_graded(tmp_path, status):
     save_run(tmp_path, status)
     assert (opened(tmp_path).unfinished(["a"]), opened(tmp_path).faults) == (["a"], {"a": status})
-    assert opened(tmp_path, accept_faults=True).unfinished(["a"]) == []
+    opened(tmp_path).leave_out(["a"])
+    assert (opened(tmp_path).left_out, opened(tmp_path).ungraded(["a"])) == ({"a": status}, {})
+    assert find_trajectories([tmp_path]) == []
+    save_run(tmp_path, "Submitted")
+    assert opened(tmp_path).left_out == {}
 
 
-def test_a_killed_run_is_never_accepted_and_is_kept_out_of_sight(tmp_path):
+def test_a_killed_run_is_kept_out_of_sight(tmp_path):
     save_run(tmp_path, None)
     cut = save_run(tmp_path, "Submitted", "b")
     cut.write_text(text := cut.read_text()[:-20])
-    rollout = opened(tmp_path, "abc", accept_faults=True)
+    rollout = opened(tmp_path, "abc")
     assert rollout.unfinished(list("abc")) == list("abc")
     rollout.set_aside(list("abc"))
     assert find_trajectories([tmp_path]) == []

@@ -1,7 +1,7 @@
 """The checks. What is missing is a failure where the config needs it, and otherwise a note."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial, reduce
 from importlib.util import find_spec
 from pathlib import Path
@@ -12,6 +12,7 @@ from swemem_plugin.cli.doctor.configs import as_bench, is_bench
 from swemem_plugin.memory.settings.layers import merged
 from swemem_plugin.runs.bench import needs
 from swemem_plugin.runs.bench.config import BenchConfig, parse_config, read_config
+from swemem_plugin.runs.bench.instances import maker_named
 from swemem_plugin.runs.bench.launch.job import Finding
 from swemem_plugin.runs.bench.launching import check_arms
 
@@ -19,10 +20,6 @@ _NO_HOOK = (
     "It did not run, so SWE-agent refuses the swemem key. Reinstall the plugin into SWE-agent's environment with pip "
     "(not --target), or call swemem_plugin.harness.sweagent.install() in your script."
 )
-_IF_UNPRICED = {
-    "mini": " mini-swe-agent stops at that, unless model.cost_tracking is ignore_errors.",
-    "sweagent": " SWE-agent may stop at that, unless agent.model.per_instance_cost_limit is 0.",
-}
 
 
 @dataclass(frozen=True)
@@ -30,8 +27,8 @@ class _Case:
     """A config under examination."""
 
     config: BenchConfig
-    required: set[str]
-    """The subjects that it cannot run without."""
+    needs: dict[str, Callable[[], str]]
+    """What it cannot be graded without."""
     summary: str
     is_bench: bool
 
@@ -43,11 +40,12 @@ def examine(names: list[str], flags: list[tuple[str, Any]], python: str) -> Iter
         case = _read(names, flags) if names else None
     except SwememError as error:
         yield Finding("config", "fail", str(error))
-    required = case.required if case else set()
+    required = {needs.HARNESS_NAMES[case.config.harness]} if case else set()
+    for_grading = case.needs if case else {}
     installed = list(_installed(case.config.python if case else python, required))
     yield from installed
-    for subject, need in needs.MACHINE.items():
-        yield _finding(subject, need, subject in required)
+    for subject, need in (needs.MACHINE | for_grading).items():
+        yield _finding(subject, need, subject in for_grading)
     if case and any(finding.subject in required and finding.level == "ok" for finding in installed):
         yield from _tried(case)
 
@@ -58,10 +56,10 @@ def _read(names: list[str], flags: list[tuple[str, Any]]) -> _Case:
     harness = needs.HARNESS_NAMES[config.harness]
     if is_bench(data):
         summary = f"a bench in {harness}, with the arms {', '.join(config.arms)}"
-        return _Case(config, {harness, *needs.machine_needs(config)}, summary, is_bench=True)
+        return _Case(config, needs.grading_needs(config, maker_named(config.dataset)), summary, is_bench=True)
     modes = {arm.swemem.get("mode", "tool") for arm in config.arms.values() if arm.swemem is not None}
     plugin = f"in {' and '.join(sorted(map(str, modes)))} mode" if modes else "off (there is no swemem key)"
-    return _Case(config, {harness}, f"for {harness}, with the plugin {plugin}", is_bench=False)
+    return _Case(config, {}, f"for {harness}, with the plugin {plugin}", is_bench=False)
 
 
 def _located(name: str) -> str:
@@ -78,9 +76,7 @@ def _tried(case: _Case) -> Iterator[Finding]:
     findings = check_arms(case.config, ask_models=True, as_written=not case.is_bench)
     if not any(finding.subject.startswith(("config", "harness")) for finding in findings):
         yield Finding("config", "ok", case.summary)
-    for finding in findings:
-        more = _IF_UNPRICED[case.config.harness] if finding.subject == "price" and not case.is_bench else ""
-        yield replace(finding, text=finding.text + more)
+    yield from findings
     if not case.config.model.model:
         yield Finding("agent's model", "note", "None is named, so none was asked. Pass --model.")
 

@@ -18,6 +18,17 @@ from swemem_plugin.runs.bench.launch.job import HarnessName
 
 FolderName = Annotated[str, Field(pattern=r"^\w[\w.+-]*$", max_length=200)]
 
+# swebench 5 needs columns that the older copies under princeton-nlp do not have.
+DATASETS = {
+    "verified": "SWE-bench/SWE-bench_Verified",
+    "lite": "SWE-bench/SWE-bench_Lite",
+    "multilingual": "SWE-bench/SWE-bench_Multilingual",
+    "full": "SWE-bench/SWE-bench",
+    "smith": "SWE-bench/SWE-smith",
+    "gym": "SWE-Gym/SWE-Gym",
+    "rebench": "nebius/SWE-rebench",
+}
+_SPLITS = {DATASETS["smith"]: "train", DATASETS["gym"]: "train", DATASETS["rebench"]: "filtered"}
 _DEFAULT_ARMS = ["stock", "tool", "digest"]
 _READY_ARMS: dict[str, dict[str, Any]] = {
     "stock": {},
@@ -56,6 +67,8 @@ class ArmSettings(Strict):
 
 
 class BenchConfig(Strict):
+    """The arms, the instances and the model of one comparison."""
+
     harness: HarnessName = "mini"
     python: str = sys.executable
     """The Python that holds the harness, and the plugin with it."""
@@ -63,8 +76,8 @@ class BenchConfig(Strict):
     price: PricePerMillion | None = None
     """The model's, where litellm has none."""
     dataset: str = "verified"
-    """`local`, a SWE-bench subset, a Hugging Face name, a .json or .jsonl file, or a folder of local tasks."""
-    split: str = "test"
+    """`local`, a key of `DATASETS`, a Hugging Face name, a .json or .jsonl file, or a folder of local tasks."""
+    split: str = Field(default_factory=lambda keys: _SPLITS.get(DATASETS.get(keys["dataset"], keys["dataset"]), "test"))
     filter: re.Pattern[str] = re.compile("")
     shuffle: bool = False
     slice: str = ":"
@@ -79,8 +92,17 @@ class BenchConfig(Strict):
     instance_cost_limit: float = Field(default=3.0, ge=0, allow_inf_nan=False)
     cost_limit: float | None = Field(default=None, gt=0, allow_inf_nan=False)
     """Dollars for the whole output folder, over all the times that it was resumed."""
-    evaluation: Literal["docker", "none"] = "docker"
-    """swebench 5's Modal back end reads fields that its own test specs no longer have, so it is not offered."""
+    retries: int = Field(default=2, ge=0)
+    """Further tries for a run that a provider's or container's fault ended, and for a grading that broke."""
+    evaluation: Literal["docker", "environment", "none"] | None = None
+    """Where patches are tested: by swebench itself in Docker, or in the harness's own environment.
+
+    Unset, it is Docker, unless mini-swe-agent runs in bubblewrap or Singularity. Training sets are always tested in
+    the harness's environment."""
+    grader_python: str = sys.executable
+    """The Python that holds SWE-smith's or SWE-Gym's package, neither of which installs beside swebench 5."""
+    images: str | None = None
+    """A folder of unpacked images, in which mini-swe-agent's commands then run under bubblewrap."""
     base_configs: list[str] = Field(default=[])
     """The harness's own config files. Left out, its default for SWE-bench."""
     overrides: dict[str, JsonValue] = Field(default={}, repr=False)
@@ -106,10 +128,10 @@ class BenchConfig(Strict):
             raise ValueError('write it as START:STOP in quotes, such as "0:50"')
         return value
 
-    @field_validator("python", "dataset")
+    @field_validator("python", "grader_python", "dataset", "images")
     @classmethod
-    def _expand_home(cls, path: str) -> str:
-        return str(Path(path).expanduser()) if path.startswith("~/") else path
+    def _expand_home(cls, path: str | None) -> str | None:
+        return str(Path(path).expanduser()) if path and path.startswith("~/") else path
 
     @model_validator(mode="after")
     def _no_key_would_be_saved(self) -> Self:
@@ -119,6 +141,8 @@ class BenchConfig(Strict):
 
     @model_validator(mode="after")
     def _arms_can_run(self) -> Self:
+        if self.images and self.harness != "mini":
+            raise SwememError("images: only mini-swe-agent runs in bubblewrap.")
         for name, arm in self.arms.items():
             for key, harness in (("last_n_observations", "sweagent"), ("context", "mini")):
                 if getattr(arm, key) and self.harness != harness:
@@ -132,6 +156,13 @@ class BenchConfig(Strict):
             except SwememError as error:
                 raise SwememError(f"arms.{name}.{error}") from None
         return self
+
+    @property
+    def grades_in_docker(self) -> bool:
+        environment = self.overrides.get("environment")
+        back_end = environment.get("environment_class") if isinstance(environment, dict) else None
+        has_no_docker = self.images or back_end in ("bubblewrap", "singularity")
+        return self.evaluation == "docker" or (self.evaluation is None and not has_no_docker)
 
     def swemem_of(self, arm: str) -> dict[str, Any] | None:
         own = self.arms[arm].swemem

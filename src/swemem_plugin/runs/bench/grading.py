@@ -1,37 +1,100 @@
-"""Verdicts on patches: from the official `swebench` evaluation, or from a local task's own tests."""
+"""Verdicts on patches: from `swebench` in Docker, from a data set's rules in the harness's environment, or local."""
 
 import json
 import shutil
 import subprocess
 import sys
+from dataclasses import replace
 from hashlib import sha256
 from pathlib import Path
+from typing import Any
 
 from swemem_plugin import SwememError
 from swemem_plugin.files import write_json
 from swemem_plugin.runs.bench.config import BenchConfig
 from swemem_plugin.runs.bench.instances import Instance, LocalTask
+from swemem_plugin.runs.bench.launch.job import PATCH_FAILED, TIMED_OUT
 from swemem_plugin.runs.bench.launch.sandbox import sandbox
+from swemem_plugin.runs.bench.launching import Launcher, job_for
+from swemem_plugin.runs.bench.needs import ask_rules
 from swemem_plugin.runs.bench.rollout import Verdict, prediction
 
 LOCAL_TEST_SECONDS = 120
 _LOG_BYTES = 100_000
-# swebench files these under its errors, with no report. They are the patch's doing, so they count against it.
-_PATCH_AT_FAULT = (">>>>> Patch Apply Failed", "Test timed out after")
 
 
-def grade(
-    patches: dict[str, str], instances: dict[str, Instance], config: BenchConfig, work: Path
-) -> dict[str, Verdict]:
-    verdicts: dict[str, Verdict] = {}
-    for name, patch in patches.items():
-        if not patch.strip():
-            verdicts[name] = "empty_patch"
-        elif isinstance(task := instances[name], LocalTask):
-            verdicts[name] = grade_locally(task, patch, work / "tests" / f"{name}.{_hash(patch)}.log")
-    if rest := {name: patch for name, patch in patches.items() if name not in verdicts}:
-        verdicts |= _grade_with_swebench(rest, instances, config, work / "swebench")
-    return verdicts
+class Grader:
+    """Grades patches for a bench's instances. Every log goes under `work`."""
+
+    def __init__(self, config: BenchConfig, instances: dict[str, Instance], launcher: Launcher, work: Path) -> None:
+        self._config, self._instances, self._launcher, self._work = config, instances, launcher, work
+        first = next(iter(instances.values()))
+        self.maker = None if isinstance(first, LocalTask) else first.maker
+
+    def check(self) -> None:
+        """Refuse, before any run is paid for, a row that its maker's rules cannot test."""
+        if self.maker and self._config.evaluation != "none" and not self._uses_docker:
+            self._plans(list(self._instances))
+
+    @property
+    def _uses_docker(self) -> bool:
+        return self.maker == "swebench" and self._config.grades_in_docker
+
+    def grade(self, patches: dict[str, str], arm: str) -> dict[str, Verdict]:
+        verdicts: dict[str, Verdict] = {}
+        for name, patch in patches.items():
+            if not patch.strip():
+                verdicts[name] = "empty_patch"
+            elif isinstance(task := self._instances[name], LocalTask):
+                verdicts[name] = grade_locally(task, patch, self._work / "tests" / f"{name}.{_hash(patch)}.log")
+        if rest := {name: patch for name, patch in patches.items() if name not in verdicts}:
+            folders = self._test_in_docker(rest) if self._uses_docker else self._test_in_environment(rest, arm)
+            verdicts |= {name: _read_verdict(folder) for name, folder in folders.items()}
+        return verdicts
+
+    def _test_in_docker(self, patches: dict[str, str]) -> dict[str, Path]:
+        # swebench reuses any report filed under the same author, so the author is the patch itself.
+        # It also removes any container of the same run id, so that id is this folder's alone.
+        work = self._work / "swebench"
+        run_id = f"swemem-{_hash(str(work))}"
+        write_json(work / "dataset.json", [self._instances[name].model_dump() for name in patches])
+        write_json(work / "preds.json", [prediction(name, patch, _hash(patch)) for name, patch in patches.items()])
+        argv = [sys.executable, "-m", "swebench.harness.run_evaluation", "--dataset_name=dataset.json"]
+        argv += ["--predictions_path=preds.json", f"--run_id={run_id}", f"--max_workers={self._config.workers}"]
+        with (work / "evaluation.log").open("ab") as log:
+            if subprocess.run(argv, cwd=work, stdin=subprocess.DEVNULL, stdout=log, stderr=log).returncode:
+                raise SwememError(f"swebench's evaluation failed: see {log.name}. The same command goes on from here.")
+        return {name: work / "logs/run_evaluation" / run_id / _hash(patch) / name for name, patch in patches.items()}
+
+    def _test_in_environment(self, patches: dict[str, str], arm: str) -> dict[str, Path]:
+        # SWE-Gym's grader finds the repository in the folder's name, in lower case.
+        folders = {name: self._work / "tests" / _hash(name + patch) / name.lower() for name, patch in patches.items()}
+        new = [name for name, folder in folders.items() if not (folder / "report.json").exists()]
+        if not new:
+            return folders
+        instances = []
+        for name, plan in zip(new, self._plans(new), strict=True):
+            shutil.rmtree(folders[name], ignore_errors=True)
+            test = {"patch": patches[name], "plan": plan, "folder": str(folders[name])}
+            instances.append(self._instances[name].for_the_agent() | test)
+        for failure in self._launcher.run(replace(job_for(self._config, arm), instances=instances, grades=True)):
+            raise SwememError(f"{failure.subject}: {failure.text}")
+        logs = {name: log for name in new if (log := folders[name] / "test_output.txt").exists()}
+        rows = [self._instances[name].model_dump() | {"log": str(log)} for name, log in logs.items()]
+        for log, report in zip(logs.values(), self._ask_rules("judge", rows), strict=True):
+            write_json(log.with_name("report.json"), {log.parent.name: report})
+        return folders
+
+    def _plans(self, names: list[str]) -> list[dict[str, Any]]:
+        plans = self._ask_rules("plan", [self._instances[name].model_dump() for name in names])
+        for name, plan in zip(names, plans, strict=True):
+            if "error" in plan:
+                raise SwememError(f"{name} cannot be graded by its data set's rules ({plan['error']}).")
+        return plans
+
+    def _ask_rules(self, action: str, rows: list[dict[str, Any]]) -> list[dict[str, Any]]:
+        assert self.maker
+        return ask_rules(self._config, self.maker, action, rows)
 
 
 def grade_locally(task: LocalTask, patch: str, log: Path) -> Verdict:
@@ -51,37 +114,17 @@ def grade_locally(task: LocalTask, patch: str, log: Path) -> Verdict:
     return "resolved" if passed else "unresolved"
 
 
-def _grade_with_swebench(
-    patches: dict[str, str], instances: dict[str, Instance], config: BenchConfig, work: Path
-) -> dict[str, Verdict]:
-    # swebench reuses any report filed under the same author, so the author is the patch itself.
-    # It also removes any container of the same run id, so that id is this folder's alone.
-    run_id = f"swemem-{_hash(str(work))}"
-    write_json(work / "dataset.json", [instances[name].model_dump() for name in patches])
-    write_json(work / "preds.json", [prediction(name, patch, _hash(patch)) for name, patch in patches.items()])
-    options = {
-        "dataset_name": "dataset.json",
-        "predictions_path": "preds.json",
-        "run_id": run_id,
-        "max_workers": config.workers,
-    }
-    argv = [sys.executable, "-m", "swebench.harness.run_evaluation", *(f"--{k}={v}" for k, v in options.items())]
-    with (work / "evaluation.log").open("ab") as log:
-        if subprocess.run(argv, cwd=work, stdin=subprocess.DEVNULL, stdout=log, stderr=log).returncode:
-            raise SwememError(f"swebench's evaluation failed: see {log.name}. The same command goes on from here.")
-    logs = work / "logs" / "run_evaluation" / run_id
-    return {name: _read_verdict(logs / _hash(patch) / name) for name, patch in patches.items()}
-
-
 def _read_verdict(folder: Path) -> Verdict:
-    report, log = folder / "report.json", folder / "run_instance.log"
+    """From the report and the log, as swebench leaves them. An error is the grader's, and never the patch's."""
     try:
-        return "resolved" if json.loads(report.read_bytes())[folder.name]["resolved"] else "unresolved"
-    except OSError, ValueError:
-        text = log.read_text(errors="replace") if log.exists() else ""
-    if any(sign in text for sign in _PATCH_AT_FAULT):
-        return "unresolved"
-    if folder.exists():  # swebench would not try again while a broken report is there.
+        report = json.loads((folder / "report.json").read_bytes())[folder.name]
+        if not report.get("infra_failure"):
+            return "resolved" if report["resolved"] else "unresolved"
+    except OSError, ValueError, KeyError:
+        log = folder / "run_instance.log"
+        if log.exists() and any(sign in log.read_text(errors="replace") for sign in (PATCH_FAILED, TIMED_OUT)):
+            return "unresolved"
+    if folder.exists():  # No grader tries again while a report is there.
         shutil.rmtree(kept := folder.with_name(f"{folder.name}.error"), ignore_errors=True)
         folder.rename(kept)
     return "error"

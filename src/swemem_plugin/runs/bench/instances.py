@@ -1,29 +1,24 @@
-"""The instances of a bench: rows of a SWE-bench data set, or local tasks."""
+"""The instances of a bench: rows of a data set, or local tasks."""
 
 import json
 import random
 from collections import Counter
+from collections.abc import Callable, Sequence
 from pathlib import Path, PurePosixPath
 from typing import Annotated, Any
 
-from pydantic import AfterValidator, BaseModel, ConfigDict, ValidationError
+from pydantic import AfterValidator, ValidationError
 
 from swemem_plugin import SwememError
 from swemem_plugin.files import json_lines
 from swemem_plugin.memory.settings import explain
 from swemem_plugin.memory.settings.base import Strict
 from swemem_plugin.memory.settings.layers import read_yaml
-from swemem_plugin.runs.bench.config import BenchConfig, FolderName
+from swemem_plugin.runs.bench.config import DATASETS, BenchConfig, FolderName
+from swemem_plugin.runs.bench.rows import DatasetRow, Maker, cannot_run, kind_of
 
 INSTALL_BENCH = "`pip install '.[bench]'` in the plugin's clone"
 LOCAL_TASKS = Path(__file__).with_name("tasks")
-# swebench 5 needs columns that the older copies under princeton-nlp do not have.
-SUBSETS = {
-    "verified": "SWE-bench/SWE-bench_Verified",
-    "lite": "SWE-bench/SWE-bench_Lite",
-    "multilingual": "SWE-bench/SWE-bench_Multilingual",
-    "full": "SWE-bench/SWE-bench",
-}
 
 
 def _inside_the_repository(path: str) -> str:
@@ -37,6 +32,8 @@ Files = dict[Annotated[str, AfterValidator(_inside_the_repository)], str]
 
 
 class LocalTask(Strict):
+    """A repository small enough to be written out in a YAML file."""
+
     instance_id: FolderName
     problem_statement: str
     files: Files
@@ -49,81 +46,81 @@ class LocalTask(Strict):
         return self.model_dump(include={"instance_id", "problem_statement", "files"})
 
 
-class DatasetRow(BaseModel):
-    """The other columns are kept for `swebench`."""
-
-    model_config = ConfigDict(extra="allow", frozen=True)
-
-    instance_id: FolderName
-    problem_statement: str
-    base_commit: str
-    image: str
-
-    def for_the_agent(self) -> dict[str, Any]:
-        return self.model_dump(include={"instance_id", "problem_statement", "base_commit"}) | {"image_name": self.image}
-
-
-class GradableRow(DatasetRow):
-    """What `swebench` reads without a default: a gap must show before any run is paid for."""
-
-    repo: str
-    version: str | float
-    FAIL_TO_PASS: str | list[str]
-    PASS_TO_PASS: str | list[str]
-    eval_script: str
-    log_parser: str
-    eval_type: str
-
-
 Instance = LocalTask | DatasetRow
 
 
 def task_files(dataset: str) -> list[Path]:
     """Empty unless the data set is made of local tasks."""
-    if dataset in SUBSETS:
+    if dataset in DATASETS:
         return []
     return sorted((LOCAL_TASKS if dataset == "local" else Path(dataset)).glob("*.y*ml"))
 
 
-def load_instances(config: BenchConfig) -> list[Instance]:
+def maker_named(dataset: str) -> Maker | None:
+    """Whose rules grade a data set, as far as that shows without a download. Local tasks have none."""
+    if task_files(dataset):
+        return None
+    if dataset.lower().endswith((".json", ".jsonl")):
+        return kind_of(next(iter(_rows(dataset, "")), {}), graded=True).maker
+    makers: list[Maker] = ["smith", "gym", "rebench"]
+    return next((maker for maker in makers if maker in dataset.lower()), "swebench")
+
+
+def load_instances(config: BenchConfig, note: Callable[[str], None] = lambda text: None) -> list[Instance]:
     """Shuffled, filtered and sliced as both harnesses do it, so that a slice means the same instances."""
-    kind: type[Instance] = DatasetRow if config.evaluation == "none" else GradableRow
-    if files := task_files(config.dataset):
-        kind, advice = LocalTask, ""
-        rows = {str(file): {"instance_id": file.stem} | read_yaml(file) for file in files}
-    else:
-        advice = " A row needs the columns of swebench 5, as in SWE-bench/SWE-bench_Verified."
-        rows = {f"{config.dataset}, row {n}": row for n, row in enumerate(_rows(config.dataset, config.split), 1)}
-    instances: list[Instance] = []
-    for place, row in rows.items():
-        try:
-            instances.append(kind.model_validate(row))
-        except ValidationError as error:
-            raise SwememError(f"{place}: {explain(error)}.{advice}") from None
-    if twice := [name for name, count in Counter(one.instance_id for one in instances).items() if count > 1]:
+    files = task_files(config.dataset)
+    rows = [{"instance_id": file.stem} | read_yaml(file) for file in files] or _rows(config.dataset, config.split)
+    heads = _heads(rows)
+    numbers = [number for number, head in enumerate(heads) if not cannot_run(head)]
+    if len(numbers) < len(rows):
+        note(f"{len(rows) - len(numbers):,} of the {len(rows):,} rows lack a problem or an image, and are left out.")
+    ids = {number: str(heads[number].get("instance_id", f"row {number}")) for number in numbers}
+    if twice := [name for name, count in Counter(ids.values()).items() if count > 1]:
         raise SwememError(f"{config.dataset} has {twice[0]} more than once.")
 
     if config.shuffle:
-        instances.sort(key=lambda instance: instance.instance_id)
-        random.Random(42).shuffle(instances)
-    matching = [instance for instance in instances if config.filter.match(instance.instance_id)]
+        numbers.sort(key=ids.__getitem__)
+        random.Random(42).shuffle(numbers)
+    matching = [number for number in numbers if config.filter.match(ids[number])]
     chosen = matching[slice(*(int(bound) if bound else None for bound in config.slice.split(":")))]
     if not chosen:
         raise SwememError(f"The filter and the slice leave none of the {len(rows)} instances of {config.dataset}.")
-    return chosen
+
+    kind = None if files else kind_of(rows[chosen[0]], graded=config.evaluation != "none")
+    instances: list[Instance] = []
+    for number in chosen:
+        try:
+            instances.append((kind or LocalTask).model_validate(rows[number]))
+        except ValidationError as error:
+            if kind is None:
+                raise SwememError(f"{files[number]}: {explain(error)}.") from None
+            raise SwememError(
+                f"{config.dataset}, row {number + 1}: {explain(error)}. A row needs the columns of {kind.columns_of}."
+            ) from None
+    return instances
 
 
-def _rows(dataset: str, split: str) -> list[Any]:
+def _heads(rows: Any) -> list[dict[str, Any]]:
+    """Enough of each row to choose among them. SWE-smith's lists of tests come to gigabytes."""
+    if isinstance(rows, list):
+        return rows
+    return rows.remove_columns([name for name in rows.column_names if name.endswith("_TO_PASS")]).to_list()
+
+
+def _rows(dataset: str, split: str) -> Sequence[dict[str, Any]]:
     if dataset.lower().endswith((".json", ".jsonl")):
         try:
             text = Path(dataset).read_text(encoding="utf-8-sig")
-            return list(json_lines(text) if dataset.lower().endswith(".jsonl") else json.loads(text))
-        except (OSError, ValueError, TypeError, RecursionError) as error:
+            rows = list(json_lines(text)) if dataset.lower().endswith(".jsonl") else json.loads(text)
+        except (OSError, ValueError, RecursionError) as error:
             raise SwememError(f"{dataset} cannot be read as UTF-8 JSON rows: {error}") from None
+        if not (isinstance(rows, list) and all(isinstance(row, dict) for row in rows)):
+            raise SwememError(f"{dataset} must hold a list of objects, or one object a line if it is a .jsonl file.")
+        return rows
     try:
         import datasets
 
-        return datasets.load_dataset(SUBSETS.get(dataset, dataset), split=split).to_list()
+        return datasets.load_dataset(DATASETS.get(dataset, dataset), split=split)
     except ImportError:
         raise SwememError(f"Loading a data set needs {INSTALL_BENCH}.") from None
     except (OSError, ValueError) as error:

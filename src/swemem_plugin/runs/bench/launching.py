@@ -35,10 +35,13 @@ def job_for(config: BenchConfig, arm: str) -> BatchJob:
         instance_cost_limit=config.instance_cost_limit,
         cost_left=config.cost_limit,
         workers=config.workers,
+        images=config.images,
     )
 
 
 class Launcher:
+    """Sends jobs to that process, and keeps what it prints in `log`."""
+
     def __init__(self, python: str, log: Path) -> None:
         self._python, self.log = python, log
         self._open = ExitStack()

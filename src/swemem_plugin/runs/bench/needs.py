@@ -3,37 +3,77 @@
 import json
 import shutil
 import subprocess
+import sys
+import tempfile
 from collections.abc import Callable
 from contextlib import closing
+from functools import partial
 from importlib import metadata
+from pathlib import Path
+from typing import Any
 
 from swemem_plugin import SwememError
-from swemem_plugin.runs.bench.config import BenchConfig
-from swemem_plugin.runs.bench.instances import INSTALL_BENCH, task_files
+from swemem_plugin.files import write_json
+from swemem_plugin.runs.bench.config import DATASETS, BenchConfig
+from swemem_plugin.runs.bench.instances import INSTALL_BENCH
 from swemem_plugin.runs.bench.launch.job import HarnessName
 from swemem_plugin.runs.bench.launch.sandbox import sandbox
+from swemem_plugin.runs.bench.rows import Maker
 
 HARNESS_NAMES: dict[HarnessName, str] = {"mini": "mini-swe-agent", "sweagent": "SWE-agent"}
 _INSTALL = {
     "mini": "`pip install '.[mini]'` in the plugin's clone",
     "sweagent": "`pip install -e .` in a clone of github.com/SWE-agent/SWE-agent (the PyPI package is a placeholder)",
 }
+_INSTALL_GRADER = {
+    "smith": "`pip install 'swesmith[validate]' 'swebench<5'`",
+    "gym": "`pip install git+https://github.com/SWE-Gym/SWE-Bench-Fork`",
+}
 
 
-def check_needs(config: BenchConfig) -> None:
+def check_needs(config: BenchConfig, maker: Maker | None) -> None:
     needs = {HARNESS_NAMES[config.harness]: lambda: harness_version(config.harness, probe(config.python))}
-    for subject, need in (needs | {subject: MACHINE[subject] for subject in machine_needs(config)}).items():
+    for subject, need in (needs | grading_needs(config, maker)).items():
         try:
             need()
         except SwememError as error:
             raise SwememError(f"{subject}: {error}") from None
 
 
-def machine_needs(config: BenchConfig) -> list[str]:
-    """Those of grading. The agent's own back end is a matter of the harness's config."""
-    if task_files(config.dataset):
-        return ["sandbox"]
-    return ["swebench", "Docker"] if config.evaluation == "docker" else []
+def grading_needs(config: BenchConfig, maker: Maker | None) -> dict[str, Callable[[], str]]:
+    """Local tasks have no maker. The agent's own back end is a matter of the harness's config."""
+    if maker is None:
+        return {"sandbox": working_sandbox}
+    if config.evaluation == "none":
+        return {}
+    if maker in _INSTALL_GRADER:
+        return {"grader": partial(_makers_package, config, maker)}
+    in_docker = maker == "swebench" and config.grades_in_docker
+    return {"swebench": swebench_version} | ({"Docker": docker_engine} if in_docker else {})
+
+
+def _makers_package(config: BenchConfig, maker: Maker) -> str:
+    try:
+        ask_rules(config, maker, "plan", [])
+    except SwememError as error:
+        advice = f"Run {_INSTALL_GRADER[maker]} in an environment of its own, and set grader_python to its Python."
+        raise SwememError(f"{error} {advice}") from None
+    return f"{config.grader_python} has the rules of {DATASETS[maker]}"
+
+
+def ask_rules(config: BenchConfig, maker: Maker, action: str, rows: list[dict[str, Any]]) -> list[dict[str, Any]]:
+    """Run rules.py in the Python that holds the maker's package."""
+    python = config.grader_python if maker in _INSTALL_GRADER else sys.executable
+    with tempfile.TemporaryDirectory() as scratch:
+        write_json(file := Path(scratch, "rows.json"), rows, indent=None)
+        argv = [python, "-P", str(Path(__file__).with_name("rules.py")), maker, action, str(file)]
+        try:
+            ran = subprocess.run(argv, stdin=subprocess.DEVNULL, capture_output=True, errors="replace")
+        except OSError as error:
+            raise SwememError(f"{python} does not start ({error.strerror}).") from None
+        if ran.returncode:
+            raise SwememError(f"{python} cannot load the rules ({ran.stderr.strip().rpartition('\n')[2]}).")
+        return json.loads(file.read_bytes())
 
 
 def probe(python: str, *flags: str) -> dict[str, str]:
@@ -86,7 +126,7 @@ def docker_engine() -> str:
         if "Permission denied" in str(error):
             raise SwememError("This user may not use the engine. Join the docker group, and log in again.") from None
         raise SwememError(
-            "No engine answers. Start Docker or set DOCKER_HOST. With none, use bench/local or a remote back end."
+            "No engine answers. Start Docker or set DOCKER_HOST. With none, see `evaluation` in docs/bench.md."
         ) from None
     if not shutil.which("docker"):
         raise SwememError("The harnesses and swebench also call the `docker` command. Put it on the PATH.")

@@ -23,6 +23,8 @@ _OWN_ENDING = re.compile(
 
 @dataclass(frozen=True)
 class Outcome:
+    """What a finished run submitted, and what the grader said of it."""
+
     patch: str
     verdict: Verdict | None = None
 
@@ -41,6 +43,12 @@ class RolloutFolder:
         # Until the bench has graded something, an evaluation.json here is the user's own.
         self._labelled = any(one["verdict"] for one in saved.values())
         self.faults: dict[str, str] = {}
+        """The status that each unfinished run last ended with."""
+        self._left_out_record = self.work / "left-out.json"
+        self.left_out: dict[str, str] = {}
+        """The same, for runs that ended in a fault at every try while their models were answering."""
+        if self._left_out_record.exists():
+            self.left_out = json.loads(self._left_out_record.read_bytes())
 
     def _trajectory(self, instance_id: str) -> Path:
         return self.folder / instance_id / (instance_id + (".traj.json" if self._harness == "mini" else ".traj"))
@@ -50,7 +58,7 @@ class RolloutFolder:
         trajectory = self._trajectory(instance_id)
         return (trajectory if self._harness == "mini" else trajectory.with_suffix(".pred")).exists()
 
-    def read(self, instance_ids: list[str], accept_faults: bool = False) -> None:
+    def read(self, instance_ids: list[str]) -> None:
         """Judge each instance by the status that it saved, since the harnesses exit with 0 after failures."""
         for name in self.unfinished(instance_ids):
             self.faults.pop(name, None)
@@ -60,8 +68,9 @@ class RolloutFolder:
                 continue
             if not run.exit_status:
                 continue
-            if accept_faults or _OWN_ENDING.fullmatch(run.exit_status):
+            if _OWN_ENDING.fullmatch(run.exit_status):
                 self.finished[name] = Outcome(run.submission or "")
+                self.left_out.pop(name, None)
             else:
                 self.faults[name] = run.exit_status
 
@@ -84,6 +93,13 @@ class RolloutFolder:
                 trajectory.parent.rename(self.work / f"{name}.{uuid4().hex[:8]}")
         self.save()
 
+    def leave_out(self, instance_ids: list[str]) -> None:
+        self.left_out |= {name: self.status_of(name) for name in instance_ids}
+        self.set_aside(instance_ids)
+
+    def status_of(self, instance_id: str) -> str:
+        return self.faults.get(instance_id) or self.left_out.get(instance_id, "no saved status")
+
     def label(self, verdicts: dict[str, Verdict]) -> None:
         self.finished |= {name: replace(self.finished[name], verdict=verdict) for name, verdict in verdicts.items()}
         self.save()
@@ -95,10 +111,13 @@ class RolloutFolder:
         }
         self._labelled |= any(labels.values())
         if self._labelled:
+            # In swebench's own summary, error_ids alone would be read as patches that do not apply.
+            labels["infra_failure_ids"] = sorted([*labels["error_ids"], *self.left_out])
             write_json(self.folder / "evaluation.json", {"submitted_ids": sorted(self.finished), **labels})
         # SWE-agent lists only its last batch here, and mini cannot go on from a file that a kill cut short.
         predictions = {name: prediction(name, one.patch, self.arm) for name, one in self.finished.items()}
         write_json(self.folder / "preds.json", predictions)
+        write_json(self._left_out_record, self.left_out)
         write_json(self._record, {name: asdict(outcome) for name, outcome in self.finished.items()})
 
 

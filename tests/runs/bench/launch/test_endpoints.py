@@ -1,25 +1,25 @@
 import socket
+from dataclasses import replace
+from functools import partial
 
 import pytest
 
 from swemem_plugin.cli.demo.provider import Provider, Rejected
-from swemem_plugin.memory.settings.base import Endpoint
 from swemem_plugin.runs.bench.config import parse_config
-from swemem_plugin.runs.bench.launch import endpoints
+from swemem_plugin.runs.bench.launch import endpoints, mini
 from swemem_plugin.runs.bench.launching import job_for
 from tests.support.bench import solver
 from tests.support.harnesses import AGENT_KEY
 
 
-@pytest.fixture(autouse=True)
-def nothing_asked_yet():
-    endpoints._asked.clear()
-
-
 def check(url, swemem=None, uses_tools=True, key=AGENT_KEY):
-    job = job_for(parse_config({"arms": {"one": {"swemem": swemem} if swemem else {}}}), "one")
-    agent = Endpoint(model="openai/loopback", api_base=url, api_key=key, kwargs={"max_retries": 0})
-    return [(one.subject, one.level, one.text) for one in endpoints.check_endpoints(job, agent, uses_tools)]
+    model = {"model": "openai/loopback", "api_base": url, "api_key": key, "kwargs": {"max_retries": 0}}
+    overrides = {} if uses_tools else {"model": {"model_class": "litellm_textbased"}}
+    arms = {"one": {"swemem": swemem} if swemem else {}}
+    job = job_for(parse_config({"model": model, "arms": arms, "overrides": overrides}), "one")
+    config = mini.configure(replace(job, swemem=None), priced=False)
+    findings = endpoints.check_endpoints(job, *mini.agent_model(config), partial(mini.first_request, config))
+    return [(one.subject, one.level, one.text) for one in findings]
 
 
 def rejecting(text, status):
@@ -31,7 +31,6 @@ def rejecting(text, status):
 
 def test_a_working_model_is_asked_once_and_its_window_bounds_the_budget():
     with Provider(solver(), window=16_384) as server:
-        check(server.url)
         assert check(server.url, {"budget": 32_768}) == [
             ("agent's model", "ok", "openai/loopback answers and calls tools; its window is 16,384 tokens"),
             ("budget", "note", "32,768 tokens is cut to 12,288, to fit the model's window."),

@@ -11,6 +11,7 @@ import threading
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import asdict
+from functools import partial
 from importlib import import_module
 from multiprocessing.connection import Connection
 from pathlib import Path
@@ -22,16 +23,24 @@ from pydantic import ValidationError
 from swemem_plugin import SwememError
 from swemem_plugin.files import write_json
 from swemem_plugin.harness.sweagent import install
+from swemem_plugin.memory.policies import load_policy
 from swemem_plugin.memory.providers.errors import classify
 from swemem_plugin.memory.providers.models import load_litellm, model_info
+from swemem_plugin.memory.settings import Settings
 from swemem_plugin.runs.bench.launch.endpoints import check_endpoints
 from swemem_plugin.runs.bench.launch.job import BatchJob, Finding
+from swemem_plugin.runs.bench.launch.testing import run_tests
+
+_OPENING_MESSAGES = 2
+"""The system prompt and the task."""
 
 
 def serve(bench: Connection) -> None:
-    _name_overflows(load_litellm())  # The stock arm needs the loader's mend too.
+    litellm = load_litellm()  # The stock arm needs the loader's mend too.
+    complete = litellm.completion
     while True:
         job = BatchJob(**json.loads(bench.recv_bytes()))
+        litellm.completion = _naming_overflows(complete) if job.swemem is None else complete
         findings: list[Finding] = []
         try:
             findings.extend(_do(job, bench))
@@ -40,19 +49,25 @@ def serve(bench: Connection) -> None:
         bench.send_bytes(json.dumps([asdict(finding) for finding in findings]).encode())
 
 
-def _name_overflows(litellm: Any) -> None:
-    """litellm passes some on as bad requests. A stock arm would retry those, and its failure would pass for a fault."""
-    complete = litellm.completion
+def _naming_overflows(complete: Callable[..., Any]) -> Callable[..., Any]:
+    """`litellm.completion` for a stock arm, whose overflow must end the run as its own failure and not as a fault.
 
-    def completion(*arguments: Any, **options: Any) -> Any:
+    litellm passes many on as bad requests. So it does a spent quota, which is told apart by asking with the task alone.
+    """
+    litellm = load_litellm()
+
+    def completion(**options: Any) -> Any:
         try:
-            return complete(*arguments, **options)
+            return complete(**options)
         except litellm.BadRequestError as error:
-            if classify(error) != "overflow":
+            complaint = classify(error)
+            if complaint == "size" and len(options["messages"]) > _OPENING_MESSAGES:
+                complete(**options | {"messages": options["messages"][:_OPENING_MESSAGES]})
+            elif complaint != "overflow":
                 raise
             raise litellm.ContextWindowExceededError(error.message, error.model, error.llm_provider) from error
 
-    litellm.completion = completion
+    return completion
 
 
 def _do(job: BatchJob, bench: Connection) -> Iterator[Finding]:
@@ -64,21 +79,24 @@ def _do(job: BatchJob, bench: Connection) -> Iterator[Finding]:
         raise SwememError(
             f"litellm has no price for {job.model}, so cost_limit cannot hold. Remove it, or set `price`."
         )
+    if job.swemem is not None:
+        load_policy(Settings.parse(job.swemem).mode)
     if job.harness == "sweagent":
         install()  # In case the start-up hook did not run.
     runner = import_module(f"{__package__}.{job.harness}")
     try:
-        config = runner.configure(job, priced)
+        config = runner.configure(job, priced or job.as_written)
     except ValidationError as error:
         raise SwememError(f"The harness refuses it. {_first_problem(error)}") from None
+    runner.forget_spending()
     if job.instances:
         _run(job, runner, config, bench)
         return
-    if job.model and not priced:
+    if job.model and not priced and not job.as_written:
         yield Finding("price", "note", f"litellm has no price for {job.model}, so no cost limit holds.")
     if job.ask_models:
         agent, uses_tools = runner.agent_model(config)
-        yield from check_endpoints(job, agent if job.model else None, uses_tools)
+        yield from check_endpoints(job, agent, uses_tools, partial(runner.first_request, config))
     if job.model and job.harness == "mini" and job.swemem is None:
         yield Finding("context", "note", runner.describe_context(config))
 
@@ -94,12 +112,14 @@ def _first_problem(error: ValidationError) -> str:
 
 
 def _run(job: BatchJob, runner: ModuleType, config: object, bench: Connection) -> None:
-    runner.forget_spending()
     done = threading.Event()
     watcher = threading.Thread(target=_watch, args=(bench, Path(job.cost_file), runner.spent, done))
     watcher.start()
     try:
-        runner.run(job, config)
+        if job.grades:
+            run_tests(job.instances, partial(runner.shell, job, config), job.workers)
+        else:
+            runner.run(job, config)
     finally:
         done.set()
         watcher.join()
@@ -119,3 +139,5 @@ def _watch(bench: Connection, cost_file: Path, spent: Callable[[], float], done:
 if __name__ == "__main__":
     with suppress(EOFError, ConnectionError, KeyboardInterrupt):
         serve(Connection(int(sys.argv[1])))
+    sys.stdout.flush()
+    os._exit(0)  # A request that never answered still holds a thread.

@@ -1,17 +1,18 @@
-"""One small request to each model of a job.
+"""One small request to each model of a job, sent by the code and with the options that the run will use.
 
 Otherwise SWE-agent retries a missing key in silence for many minutes, and an arm whose summarizer is down runs on the
 digest and passes for what it is not.
 """
 
 import re
-from collections.abc import Iterator
-from typing import Any
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 
 from swemem_plugin import SwememError
 from swemem_plugin.memory.core.budget import initial_budget
-from swemem_plugin.memory.providers.models import api_key_of, find_window, load_litellm
-from swemem_plugin.memory.providers.summarizer import resolve_endpoint
+from swemem_plugin.memory.providers.models import api_key_of, find_window
+from swemem_plugin.memory.providers.summarizer import Summarizer, SummarizerError
 from swemem_plugin.memory.settings import Settings
 from swemem_plugin.memory.settings.base import Endpoint
 from swemem_plugin.runs.bench.launch.job import BatchJob, Finding
@@ -27,6 +28,10 @@ _TOOL_ADVICE = (
 )
 # The first pattern found in the error's class and text decides.
 _ADVICE = {
+    r"calculating cost": (
+        "has no price in litellm, and the harness stops at that. Set model.cost_tracking to ignore_errors in "
+        "mini-swe-agent, or agent.model.per_instance_cost_limit to 0 in SWE-agent."
+    ),
     r"Authentication|PermissionDenied|credentials|api.key": (
         "has no key, or its key is refused. Set api_key, or the provider's variable; any text suits an open server."
     ),
@@ -37,24 +42,36 @@ _ADVICE = {
     r"RateLimit": "is over its rate limit or quota. Wait, or check the account's billing.",
     r"tool.(choice|call)|support tools": f"refuses tools. {_TOOL_ADVICE}",
 }
-_KEY_LIKE = re.compile(r"(?=[\w-]*\d)[\w-]{20,}")
-_asked: dict[tuple[object, ...], Finding] = {}
 
 
-def check_endpoints(job: BatchJob, agent: Endpoint | None, uses_tools: bool) -> Iterator[Finding]:
+def check_endpoints(
+    job: BatchJob, agent: Endpoint | None, uses_tools: bool, first_request: Callable[[str], bool]
+) -> Iterator[Finding]:
+    """`agent` is None for a model that litellm does not reach. `first_request` asks it through the harness."""
     settings = None if job.swemem is None else Settings.parse(job.swemem)
-    if agent:
-        yield (answered := _ask("agent's model", agent, uses_tools))
+    if job.model:
+        if job.api_key and not api_key_of(Endpoint.model_validate({"api_key": job.api_key})):
+            yield Finding("agent's model", "fail", "Its api_key names a variable which is not set. Export it.")
+            return
+        ask = partial(first_request, "Run `echo hello`, and do nothing else.")
+        yield (answered := _ask("agent's model", agent or Endpoint(model=job.model), uses_tools, ask))
         if settings and answered.level == "ok":
-            yield _budget(settings, settings.window or job.window or find_window(agent))
-    if settings and settings.mode in ("monitor", "background") and (agent or settings.summarizer.model):
+            yield _budget(settings, settings.window or job.window or (find_window(agent) if agent else None))
+    if settings and settings.mode in ("monitor", "background") and (job.model or settings.summarizer.model):
         as_text = not uses_tools if settings.monitor.as_text is None else settings.monitor.as_text
+        calls_tools = settings.mode == "monitor" and not as_text
         try:
-            second = resolve_endpoint(settings.summarizer, agent)
+            second = Summarizer(settings.summarizer.model_copy(update={"retries": 0}), agent if job.model else None)
         except SwememError as error:
             yield Finding("second model", "fail", str(error))
         else:
-            yield _ask("second model", second, uses_tools=settings.mode == "monitor" and not as_text)
+            yield _ask("second model", second.endpoint, calls_tools, partial(_ask_second, second, calls_tools))
+
+
+def _ask_second(second: Summarizer, calls_tools: bool) -> bool:
+    question = [{"role": "user", "content": "Call ping with the text hello." if calls_tools else "Say hello."}]
+    tools = [{"type": "function", "function": _PING}] if calls_tools else None
+    return bool(second.wait(second.ask(question, "check", max_tokens=256, tools=tools)).message.get("tool_calls"))
 
 
 def _budget(settings: Settings, window: int | None) -> Finding:
@@ -66,39 +83,23 @@ def _budget(settings: Settings, window: int | None) -> Finding:
     return Finding("budget", "ok", f"{budget:,} tokens")
 
 
-def _ask(subject: str, endpoint: Endpoint, uses_tools: bool) -> Finding:
-    """Arms share their models, and each is asked once."""
-    question = (subject, endpoint.model, endpoint.api_base, endpoint.api_key, repr(endpoint.kwargs), uses_tools)
-    if question not in _asked:
-        if problem := _problem(endpoint, uses_tools):
-            _asked[question] = Finding(subject, "fail", f"{endpoint.model} {problem}")
-        else:
-            window = f"{size:,} tokens" if (size := find_window(endpoint)) else "unknown"
-            does = "answers and calls tools" if uses_tools else "answers"
-            _asked[question] = Finding(subject, "ok", f"{endpoint.model} {does}; its window is {window}")
-    return _asked[question]
-
-
-def _problem(endpoint: Endpoint, uses_tools: bool) -> str | None:
-    key = api_key_of(endpoint)
-    if endpoint.api_key and not key:
-        return "has an api_key that names a variable which is not set. Export it."
-    request: dict[str, Any] = {
-        "drop_params": True,
-        **{name: value for name, value in endpoint.kwargs.items() if uses_tools or "tool" not in name},
-        "model": endpoint.model,
-        "api_base": endpoint.api_base,
-        "api_key": key,
-        "timeout": _TIMEOUT_SECONDS,
-        "messages": [{"role": "user", "content": "Call ping with the text hello." if uses_tools else "Say hello."}],
-        **({"tools": [{"type": "function", "function": _PING}]} if uses_tools else {}),
-    }
+def _ask(subject: str, endpoint: Endpoint, uses_tools: bool, request: Callable[[], bool]) -> Finding:
+    """`request` returns whether the model made a tool call."""
     try:
-        reply = load_litellm().completion(**request).choices[0].message
+        made_call = ThreadPoolExecutor().submit(request).result(_TIMEOUT_SECONDS)
     except Exception as error:
-        said = " ".join(f"{type(error).__name__}: {error}".split())
-        advice = next((text for sign, text in _ADVICE.items() if re.search(sign, said, re.IGNORECASE)), None)
-        # A provider's words can quote a key.
-        said = _KEY_LIKE.sub("...", (said.replace(key, "...") if key else said)[:400])
-        return advice or f"fails. Check its kwargs and its server's log. {said}"
-    return f"answers, but made no tool call. {_TOOL_ADVICE}" if uses_tools and not reply.tool_calls else None
+        return Finding(subject, "fail", f"{endpoint.model} {_advice_on(error, api_key_of(endpoint))}")
+    if uses_tools and not made_call:
+        return Finding(subject, "fail", f"{endpoint.model} answers, but made no tool call. {_TOOL_ADVICE}")
+    window = f"{size:,} tokens" if (size := find_window(endpoint)) else "unknown"
+    does = "answers and calls tools" if uses_tools else "answers"
+    return Finding(subject, "ok", f"{endpoint.model} {does}; its window is {window}")
+
+
+def _advice_on(error: BaseException, key: str | None) -> str:
+    if isinstance(error, SummarizerError):  # It leaves out the provider's words.
+        error = error.__context__ or error
+    said = " ".join(f"{type(error).__name__}: {error}".split())
+    advice = next((text for sign, text in _ADVICE.items() if re.search(sign, said, re.IGNORECASE)), None)
+    said = said.replace(key, "...") if key else said
+    return advice or f"fails. Check its options and its server's log. {said[:400]}"

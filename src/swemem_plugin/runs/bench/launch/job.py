@@ -1,14 +1,20 @@
 """One call of a harness's batch runner, in terms that both harnesses share."""
 
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any, Literal
 
 HarnessName = Literal["mini", "sweagent"]
 MINI_MODEL_CLASS = "swemem_plugin.harness.mini.Model"
+# swebench's words in its log for what is the patch's doing, though it files both under its errors.
+PATCH_FAILED = ">>>>> Patch Apply Failed"
+TIMED_OUT = "Test timed out after"
 
 
 @dataclass(frozen=True)
 class Finding:
+    """One line of a check's result."""
+
     subject: str
     level: Literal["ok", "note", "fail"]
     text: str
@@ -37,9 +43,12 @@ class BatchJob:
     instance_cost_limit: float
     cost_left: float | None
     workers: int
+    images: str | None
     instances: list[dict[str, Any]] = field(default_factory=list)
     """Each has `instance_id`, `problem_statement`, and either `files` or `image_name` and `base_commit`.
     With none, the job is only checked."""
+    grades: bool = False
+    """The instances bring patches, which are tested. No agent runs."""
     ask_models: bool = False
     """A check also sends each model one small request."""
     as_written: bool = False
@@ -52,3 +61,8 @@ class BatchJob:
     @property
     def is_local(self) -> bool:
         return any("files" in instance for instance in self.instances)
+
+
+def unpacked_image(images: str, image_name: str) -> Path:
+    """The folder that holds an image's files: its name, less the registry, the owner and the tag."""
+    return Path(images, image_name.rpartition("/")[2].partition(":")[0]).absolute()

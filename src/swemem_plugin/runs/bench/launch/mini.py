@@ -1,8 +1,8 @@
 """A job, given to `mini-extra swebench`."""
 
 import json
-import os
-import shlex
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -10,7 +10,7 @@ import datasets
 from minisweagent.agents.default import AgentConfig
 from minisweagent.config import get_config_from_spec
 from minisweagent.context import get_context_manager
-from minisweagent.environments.local import LocalEnvironment
+from minisweagent.exceptions import FormatError
 from minisweagent.models import GLOBAL_MODEL_STATS, get_model
 from minisweagent.run.benchmarks import swebench
 from minisweagent.run.benchmarks.swebench import process_instance
@@ -23,8 +23,10 @@ from swemem_plugin.memory.core.budget import initial_budget
 from swemem_plugin.memory.providers.errors import classify
 from swemem_plugin.memory.providers.models import api_key_of, find_window
 from swemem_plugin.memory.settings.base import Endpoint, without_secrets
-from swemem_plugin.runs.bench.launch.job import MINI_MODEL_CLASS, BatchJob
-from swemem_plugin.runs.bench.launch.sandbox import Sandbox, sandbox
+from swemem_plugin.runs.bench.launch.job import MINI_MODEL_CLASS, BatchJob, unpacked_image
+from swemem_plugin.runs.bench.launch.mini_environments import PrivateBubblewrap, SandboxEnvironment
+from swemem_plugin.runs.bench.launch.sandbox import sandbox
+from swemem_plugin.runs.bench.launch.testing import Shell
 
 _PULL_SECONDS = 1_800
 """mini allows two minutes, and several workers each pull an image of a gigabyte or more."""
@@ -39,8 +41,11 @@ def forget_spending() -> None:
 
 
 def configure(job: BatchJob, priced: bool) -> dict[str, Any]:
+    names = job.base_configs or [str(swebench.DEFAULT_CONFIG_FILE)]
+    if job.as_written:  # Only an overlay, which has no prompts, is laid over one of mini's configs.
+        names = [] if "system_template" in job.overrides.get("agent", {}) else ["mini.yaml"]
     try:
-        bases = [get_config_from_spec(name) for name in job.base_configs or [str(swebench.DEFAULT_CONFIG_FILE)]]
+        bases = [get_config_from_spec(name) for name in names]
     except FileNotFoundError as error:
         raise SwememError(str(error)) from None
     key = api_key_of(Endpoint.model_validate({"api_key": job.api_key})) or job.api_key
@@ -50,7 +55,10 @@ def configure(job: BatchJob, priced: bool) -> dict[str, Any]:
         "model": {"model_name": job.model or "unnamed", "model_kwargs": job.kwargs | reach},
     }
     config = recursive_merge(*bases, ours, job.overrides)
-    if (environment := config.setdefault("environment", {})).get("environment_class", "docker") == "docker":
+    environment = config.setdefault("environment", {})
+    if job.images or environment.get("environment_class") == "bubblewrap":
+        environment["environment_class"] = _path_of(PrivateBubblewrap)
+    if environment.get("environment_class", "docker") == "docker":
         environment.setdefault("pull_timeout", _PULL_SECONDS)
     model = config["model"]
     if "swemem" in model:
@@ -74,7 +82,9 @@ def configure(job: BatchJob, priced: bool) -> dict[str, Any]:
 def _fair_window(job: BatchJob, config: dict[str, Any]) -> int | None:
     """Every arm is told the same window, but `compact` and `truncate` get the room that the plugin's arms have."""
     agent, _ = agent_model(config)
-    window = job.limits.get("window") or config["model"].get("context_window") or (agent and find_window(agent))
+    window = (
+        job.limits.get("window") or config["model"].get("context_window") or (find_window(agent) if agent else None)
+    )
     return initial_budget(job.limits.get("budget"), window, None) if job.context in ("compact", "truncate") else window
 
 
@@ -102,6 +112,45 @@ def agent_model(config: dict[str, Any]) -> tuple[Endpoint | None, bool]:
     return None if base.api == "responses" else base.endpoint(model.config), base.api != "text"
 
 
+def first_request(config: dict[str, Any], question: str) -> bool:
+    """Ask once, through the model class of the run. True if the reply is an action."""
+    model = get_model(config=config["model"])
+    model.abort_exceptions = [Exception]
+    roles = {"system": "You can run shell commands.", "user": question}
+    try:
+        model.query([model.format_message(role=role, content=text) for role, text in roles.items()])
+    except FormatError:
+        return False
+    return True
+
+
+def _path_of(kind: type) -> str:
+    return f"{kind.__module__}.{kind.__name__}"
+
+
+def _for_instance(job: BatchJob, config: dict[str, Any], instance: dict[str, Any]) -> dict[str, Any]:
+    if job.images:
+        root = unpacked_image(job.images, instance["image_name"])
+        config = recursive_merge(config, {"environment": {"root": str(root)}})
+    if "checkout" in instance:
+        users = config.get("run", {}).get("env_startup_command") or "true"
+        config = recursive_merge(config, {"run": {"env_startup_command": f"({users}\n) && ({instance['checkout']})"}})
+    return config
+
+
+@contextmanager
+def shell(job: BatchJob, config: dict[str, Any], instance: dict[str, Any]) -> Iterator[Shell]:
+    """A new environment, started as the agent's was."""
+    if config["environment"].get("environment_class") == "local":
+        raise SwememError("mini-swe-agent's local environment still holds the agent's edits, so it cannot grade.")
+    environment = swebench.get_sb_environment(_for_instance(job, config, instance), instance)
+    try:
+        yield lambda command, seconds: environment.execute({"command": command}, timeout=seconds)["output"]
+    finally:
+        if stop := getattr(environment, "cleanup", None) or getattr(environment, "stop", None):
+            stop()
+
+
 def run(job: BatchJob, config: dict[str, Any]) -> None:
     instances = {instance["instance_id"]: instance for instance in job.instances}
 
@@ -111,11 +160,11 @@ def run(job: BatchJob, config: dict[str, Any]) -> None:
             return
         instance = instances[row["instance_id"]]
         if not job.is_local:
-            process_instance(instance, folder, config, progress)
+            process_instance(instance, folder, _for_instance(job, config, instance), progress)
             return
         with sandbox(instance["files"], scratch=job.scratch) as box:
             environment = {
-                "environment_class": f"{__name__}.{SandboxEnvironment.__name__}",
+                "environment_class": _path_of(SandboxEnvironment),
                 "folder": str(box.folder),
                 "timeout": config.get("environment", {}).get("timeout", 60),
             }
@@ -139,6 +188,13 @@ def run(job: BatchJob, config: dict[str, Any]) -> None:
 class BenchAgent(swebench.ProgressTrackingAgent):
     """Changes only what is saved, for the stock arm too."""
 
+    def run(self, *arguments: Any, **options: Any) -> dict[str, Any]:
+        ending = super().run(*arguments, **options)
+        # In a container that has died every command fails, until a limit ends the run as if the agent had.
+        if ending["exit_status"] != "Submitted" and self.env.execute({"command": "true"})["returncode"]:
+            return ending | {"exit_status": "EnvironmentLost"}
+        return ending
+
     def serialize(self, *extra: dict[str, Any]) -> dict[str, Any]:
         saved = super().serialize(*extra)
         info = saved["info"]
@@ -150,18 +206,3 @@ class BenchAgent(swebench.ProgressTrackingAgent):
         elif cause.startswith("Global cost"):
             info["exit_status"] = None  # Cut short by the bench's limit, so it has no result.
         return saved
-
-
-class SandboxEnvironment(LocalEnvironment):
-    """mini's own bubblewrap environment shares the network and the host's variables, and has no /testbed."""
-
-    def __init__(self, *, folder: str, timeout: int) -> None:
-        super().__init__(cwd="/testbed", timeout=timeout)
-        self.box = Sandbox(Path(folder))
-
-    def execute(self, action: dict[str, Any], cwd: str = "", *, timeout: int | None = None) -> dict[str, Any]:
-        command = action.get("command", "")
-        wrapped = f"exec {shlex.join(self.box.argv('bash', '-c', command))} <{os.devnull}"
-        output = super().execute({"command": wrapped}, str(self.box.folder), timeout=timeout)
-        # A timeout's message quotes the command, and the model should see the one that it wrote.
-        return output | {"exception_info": output["exception_info"].replace(wrapped, command)}

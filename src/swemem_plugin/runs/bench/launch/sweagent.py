@@ -1,10 +1,13 @@
 """A job, given to `sweagent run-batch`."""
 
+import asyncio
 import json
 import secrets
+import shlex
 import site
 import socket
 import subprocess
+import tempfile
 import time
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
@@ -14,19 +17,27 @@ from typing import Any
 import swerex
 import yaml
 from sweagent import CONFIG_DIR
+from sweagent.agent.agents import get_agent_from_config
 from sweagent.agent.hooks.status import SetStatusAgentHook
 from sweagent.agent.models import GLOBAL_STATS
+from sweagent.agent.problem_statement import TextProblemStatement
+from sweagent.environment.swe_env import SWEEnv
+from sweagent.exceptions import FormatError
 from sweagent.run import run_batch
+from sweagent.run.batch_instances import SimpleBatchInstance
 from sweagent.run.run_batch import RunBatchConfig
 from sweagent.utils.config import load_environment_variables
 from sweagent.utils.log import remove_file_handler
 from sweagent.utils.serialization import merge_nested_dicts
+from swerex.deployment.dummy import DummyDeployment
 from swerex.deployment.remote import RemoteDeployment
+from swerex.runtime.abstract import Command
 
 from swemem_plugin import SwememError
 from swemem_plugin.memory.settings.base import Endpoint
 from swemem_plugin.runs.bench.launch.job import BatchJob
 from swemem_plugin.runs.bench.launch.sandbox import sandbox
+from swemem_plugin.runs.bench.launch.testing import Shell, require
 
 # SWE-ReX's server, on a socket opened outside the sandbox: the one way in, and no way out.
 # It loads when first called, so that waiting instances cost nothing.
@@ -97,6 +108,55 @@ def agent_model(config: RunBatchConfig) -> tuple[Endpoint | None, bool]:
     key = model.choose_api_key() or model.api_key
     endpoint = Endpoint(model=model.name, api_base=model.api_base, api_key=key, kwargs=kwargs)
     return endpoint, config.agent.tools.use_function_calling
+
+
+def first_request(config: RunBatchConfig, question: str) -> bool:
+    """Have the agent of the run take one step, with no retry and no real shell. True if the reply is an action."""
+    settings = config.agent.model_copy(deep=True)
+    settings.model.retry.retries = 1
+    agent = get_agent_from_config(settings)
+    environment = SWEEnv(deployment=DummyDeployment(), repo=None, post_startup_commands=[])
+    environment.start()
+    with tempfile.TemporaryDirectory() as scratch:
+        agent.setup(environment, TextProblemStatement(text=question), Path(scratch))
+        try:
+            agent.forward(agent.messages)
+        except Exception as error:
+            if not getattr(getattr(error, "step", None), "action", None):  # What became of the action is no matter.
+                if isinstance(error, FormatError):
+                    return False
+                raise
+    return True
+
+
+@contextmanager
+def shell(job: BatchJob, config: RunBatchConfig, instance: dict[str, Any]) -> Iterator[Shell]:
+    """A new deployment of the agent's kind."""
+    settings = SimpleBatchInstance(**instance).to_full_batch_instance(config.instances.deployment).env.deployment
+    with deployed(settings.get_deployment()) as run_command:
+        require(run_command, instance.get("checkout", "true"))
+        yield run_command
+
+
+@contextmanager
+def deployed(deployment: Any) -> Iterator[Shell]:
+    """A command runs detached and is polled, since SWE-ReX hangs up on any request after five minutes."""
+
+    def bash(script: str) -> str:
+        return asyncio.run(deployment.runtime.execute(Command(command=["bash", "-c", script], timeout=60))).stdout
+
+    def run_command(command: str, seconds: int) -> str:
+        out, deadline = f"/tmp/swemem-{secrets.token_hex(8)}", time.monotonic() + seconds
+        bash(f"(cd /testbed && bash -c {shlex.quote(command)}; touch {out}.done) > {out} 2>&1 < /dev/null &")
+        while not bash(f"ls {out}.done") and time.monotonic() < deadline:
+            time.sleep(0.5)
+        return bash(f"cat {out}")
+
+    asyncio.run(deployment.start())
+    try:
+        yield run_command
+    finally:
+        asyncio.run(deployment.stop())
 
 
 def run(job: BatchJob, config: RunBatchConfig) -> None:

@@ -1,0 +1,126 @@
+"""Real patches, tested in real bubblewrap through mini-swe-agent's environment."""
+
+import json
+import os
+import shlex
+from types import SimpleNamespace
+
+import pytest
+
+from swemem_plugin import SwememError
+from swemem_plugin.cli.demo.provider import Provider
+from swemem_plugin.runs.bench.config import parse_config
+from swemem_plugin.runs.bench.grading import Grader
+from swemem_plugin.runs.bench.instances import load_instances
+from swemem_plugin.runs.bench.launch.sandbox import sandbox
+from swemem_plugin.runs.bench.launching import Launcher
+from tests.support.bench import labels, needs_sandbox, needs_swebench, swemem, write_config
+from tests.support.harnesses import AGENT_KEY
+from tests.support.images import PATCHES, VERDICTS, gym_task, rebench_task, smith_task, swebench_task, unpack_image
+from tests.support.models import as_reply, bash
+
+pytestmark = [needs_sandbox, needs_swebench]
+
+
+@pytest.fixture(scope="module")
+def image(tmp_path_factory):
+    return unpack_image(tmp_path_factory.mktemp("images é") / "calc")
+
+
+@pytest.fixture(scope="module")
+def launcher(tmp_path_factory):
+    with Launcher(parse_config({}).python, tmp_path_factory.mktemp("log") / "harness.log") as launcher:
+        yield launcher
+
+
+def grader_for(rows, launcher, folder, **settings):
+    (path := folder / "rows.json").write_text(json.dumps(rows))
+    config = parse_config({"dataset": str(path), "workers": 2} | settings)
+    return Grader(config, {row.instance_id: row for row in load_instances(config)}, launcher, folder)
+
+
+def officially(name, image, monkeypatch):
+    """swebench's own `run_instance`, with a sandbox for its container."""
+    from swebench.harness import run_evaluation, utils
+
+    files = {path: (image / "testbed" / path).read_text() for path in ("calc.sh", "tests/old.sh")}
+    with sandbox(files) as box:
+
+        def exec_run(command, **_):
+            done = box.run(command if isinstance(command, str) else shlex.join(command))
+            return SimpleNamespace(exit_code=done.returncode, output=done.stdout.encode())
+
+        stand_ins = {
+            "create_container": lambda *_: SimpleNamespace(start=lambda: None, id="box", exec_run=exec_run),
+            "cleanup_container": lambda *_: None,
+            "copy_to_container": lambda _, file, to: file.copy(box.folder / "tmp" / to.name),
+            "exec_run_with_timeout": lambda *_: (box.run("bash /tmp/eval.sh").stdout, False, 0),
+        }
+        for function, stand_in in stand_ins.items():
+            monkeypatch.setattr(run_evaluation, function, stand_in)
+        prediction = {"instance_id": name, "model_patch": PATCHES[name]}
+        done = run_evaluation.run_instance(utils.make_test_spec(swebench_task(name)), prediction, None, "run")
+    return bool(done and done[1][name]["resolved"])
+
+
+@pytest.mark.parametrize("files", ["an image", "a folder"])
+def test_the_verdicts_are_the_official_graders(files, image, launcher, tmp_path, monkeypatch):
+    environment = {"environment_class": "bubblewrap", "cwd": str(image / "testbed")}
+    settings = {"images": str(image.parent)} if files == "an image" else {"overrides": {"environment": environment}}
+    verdicts = grader_for(list(map(swebench_task, PATCHES)), launcher, tmp_path, **settings).grade(PATCHES, "stock")
+
+    assert verdicts == VERDICTS
+    assert "Patch Apply Failed" in next(tmp_path.glob("tests/*/stale/run_instance.log")).read_text()
+    monkeypatch.chdir(tmp_path)
+    assert {name: officially(name, image, monkeypatch) for name in PATCHES} == {
+        name: verdict == "resolved" for name, verdict in verdicts.items()
+    }
+
+
+def test_rebench_rows_bring_their_own_rules(image, launcher, tmp_path):
+    grader = grader_for(list(map(rebench_task, PATCHES)), launcher, tmp_path, images=str(image.parent))
+    assert grader.grade(PATCHES, "stock") == VERDICTS
+
+
+@pytest.mark.parametrize(("task", "variable"), [(smith_task, "SWESMITH_PYTHON"), (gym_task, "SWEGYM_PYTHON")])
+def test_smith_and_gym_are_graded_by_their_own_packages(task, variable, image, launcher, tmp_path):
+    python = os.environ.get(variable) or pytest.skip(f"{variable} does not name a Python that holds the package")
+    rows = {name: task(name) for name in PATCHES}
+    (images := tmp_path / "images").mkdir()
+    for name in ("calc", *(f"sweb.eval.x86_64.facebookresearch_s_hydra-{name}" for name in rows)):
+        (images / name).symlink_to(image)
+    grader = grader_for(list(rows.values()), launcher, tmp_path, images=str(images), grader_python=python)
+    verdicts = grader.grade({rows[name]["instance_id"]: patch for name, patch in PATCHES.items()}, "stock")
+    assert {name: verdicts[row["instance_id"]] for name, row in rows.items()} == VERDICTS
+
+
+def test_a_broken_environment_is_never_the_patchs_fault(image, launcher, tmp_path):
+    offline = swebench_task("offline") | {"eval_script": "echo 'Could not resolve host: example.invalid'"}
+    rows = [swebench_task("lost") | {"image": "owner/not-unpacked"}, offline]
+    grader = grader_for(rows, launcher, tmp_path, images=str(image.parent))
+    assert set(grader.grade(dict.fromkeys(["lost", "offline"], PATCHES["right"]), "stock").values()) == {"error"}
+
+
+def test_rows_that_their_rules_cannot_test_are_refused_before_any_run(launcher, tmp_path):
+    row = rebench_task("odd")
+    row["install_config"]["log_parser"] = "parse_log_odd"
+    with pytest.raises(SwememError, match=r"odd cannot be graded.*no parser named parse_log_odd"):
+        grader_for([row], launcher, tmp_path).check()
+
+
+def test_a_bench_runs_and_grades_with_only_bubblewrap(image, tmp_path, monkeypatch):
+    monkeypatch.setenv("OPENAI_API_KEY", AGENT_KEY)
+    (rows := tmp_path / "rows.json").write_text(json.dumps([rebench_task("a__b-1")]))
+    steps = [
+        "cat calc.sh /proc/*/environ; sed -i 's/ - / + /' calc.sh",
+        "echo COMPLETE_TASK_AND_SUBMIT_FINAL_OUTPUT; git diff",
+    ]
+    with Provider(lambda request: as_reply(bash(steps[len(request.messages) > 2]))) as provider:
+        settings = {"dataset": str(rows), "arms": ["stock"], "rollouts": 2}
+        command = ["bench", write_config(tmp_path, provider.url, **settings), "--out", tmp_path / "out", "--set"]
+        with pytest.raises(SwememError, match="unpack owner/calc into"):
+            swemem(*command, f"images={tmp_path}")
+        assert swemem(*command, f"images={image.parent}").exit_code == 0
+    assert labels(tmp_path / "out") == labels(tmp_path / "out", "stock/rollout-2") == {"resolved": ["a__b-1"]}
+    seen = provider.received[-1].messages[-1]["content"]
+    assert "$1 - $2" in seen and "PATH=" in seen and AGENT_KEY not in seen
