@@ -2,6 +2,8 @@
 
 import logging
 import os
+import shutil
+import subprocess
 import sys
 from pathlib import Path
 from typing import Any
@@ -13,6 +15,18 @@ from minisweagent.models import get_model
 from minisweagent.utils.serialize import recursive_merge
 
 from swemem_plugin.memory.providers.models import load_litellm
+
+
+def copy_example(repository: Path) -> Path:
+    """The example as a git repository, from which the plugin reads what the agent has changed."""
+    shutil.copytree(Path(__file__).with_name("example-repo"), repository, ignore=shutil.ignore_patterns("*cache*"))
+    (repository / ".gitignore").write_text("__pycache__/\n")
+    if git := shutil.which("git"):
+        commit = ["-c", "user.name=swemem", "-c", "user.email=swemem@localhost", "commit", "-qm", "Start"]
+        for arguments in (["init", "-q", "-b", "main"], ["add", "-A"], commit):
+            # With none of the user's settings, such as hooks or signing.
+            subprocess.run([git, *arguments], cwd=repository, env={"GIT_CONFIG_NOSYSTEM": "1"}, check=True)
+    return repository
 
 
 def run_example(

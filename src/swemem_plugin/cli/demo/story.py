@@ -1,6 +1,5 @@
 """The same bug, fixed under mini-swe-agent's own compaction and then with the plugin."""
 
-import shutil
 import subprocess
 import sys
 import tempfile
@@ -11,7 +10,7 @@ from rich.console import Console
 from rich.text import Text
 
 from swemem_plugin.bundled import config_path
-from swemem_plugin.cli.demo.example import run_example
+from swemem_plugin.cli.demo.example import copy_example, run_example
 from swemem_plugin.cli.demo.playback import Playback
 from swemem_plugin.cli.demo.provider import Provider, Received
 from swemem_plugin.memory.core.messages import calls_of
@@ -69,8 +68,7 @@ def _play(trajectory: Path, *overlays: Any) -> bool:
 
 def _attempt(trajectory: Path, *overlays: Any, confirm: bool = False) -> bool:
     with tempfile.TemporaryDirectory() as scratch:
-        repository = Path(scratch) / "tally"
-        shutil.copytree(Path(__file__).with_name("example-repo"), repository, ignore=shutil.ignore_patterns("*cache*"))
+        repository = copy_example(Path(scratch) / "tally")
         status, error = run_example(TASK, repository, trajectory, *overlays, confirm=confirm)
         tests = subprocess.run([sys.executable, "-m", "unittest"], cwd=repository, capture_output=True, text=True)
     verdict = "pass" if tests.returncode == 0 else "fail"
