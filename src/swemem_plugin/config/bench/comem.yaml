@@ -13,4 +13,5 @@ arms:
   comem:
     swemem:
       recall: false
+      background: {every: 4, lag: 4, reads: history, swap: at_once, max_tokens: 2048}
   background:
