@@ -27,6 +27,12 @@ MOVE_SLIDER = f"""async () => {{
     slider.oninput();
     return await {PAINTED} - began;
 }}"""
+SEARCH = f"""async () => {{
+    const [query, began] = [document.getElementById("query"), performance.now()];
+    query.value = "value_42 = load";
+    query.oninput();
+    return await {PAINTED} - began;
+}}"""
 
 
 def scripted_run(steps):
@@ -54,7 +60,7 @@ def cpu_seconds(*arguments):
 
 
 def browser_milliseconds(browser, path):
-    """Medians of five fresh tabs: to the painted page, the tab's CPU until then, and to show another prompt."""
+    """Medians of five fresh tabs: to the painted page, the tab's CPU until then, another prompt, and a search."""
     times = []
     for _ in range(5):
         page = browser.new_page()
@@ -63,14 +69,14 @@ def browser_milliseconds(browser, path):
         page.goto(path.as_uri())
         painted = page.evaluate(PAINTED)
         metrics = {metric["name"]: metric["value"] for metric in devtools.send("Performance.getMetrics")["metrics"]}
-        times.append((painted, metrics["ProcessTime"] * 1000, page.evaluate(MOVE_SLIDER)))
+        times.append((painted, metrics["ProcessTime"] * 1000, page.evaluate(MOVE_SLIDER), page.evaluate(SEARCH)))
         page.close()
     return map(median, zip(*times, strict=True))
 
 
 def pages(folder):
-    print("| Steps | Memory | Trajectory | Page | `--step` | `--html` | Opens in | The tab's CPU | Another prompt |")
-    print("|---|---|---|---|---|---|---|---|---|")
+    print("| Steps | Memory | Trajectory | Page | `--step` | `--html` | Opens in | Tab's CPU | Next prompt | Search |")
+    print("|---|---|---|---|---|---|---|---|---|---|")
     with sync_playwright() as driver:
         browser = driver.chromium.launch(executable_path=shutil.which("chromium"))
         for steps in (50, 500, 2500):
