@@ -6,6 +6,7 @@ from swemem_plugin import SwememError
 from tests.support.bench import swemem
 from tests.support.harnesses import AGENT_KEY, both_harnesses, essence, harnesses, play
 from tests.support.models import bash, compress, emit
+from tests.support.pages import save_rows
 from tests.support.saved_arms import save, save_rollout, save_run
 
 TURNS = [emit(200, 1), emit(200, 2), emit(200, 3), compress(1, 2, "Nothing in the first two."), emit(20)]
@@ -128,8 +129,19 @@ def test_an_impossible_choice_names_the_possible_ones(tmp_path, options, message
 def test_a_folder_of_runs_is_not_guessed_at(tmp_path):
     save_run(tmp_path, "one")
     save_run(tmp_path, "two")
-    with pytest.raises(SwememError, match="holds 2 trajectories"):
+    with pytest.raises(SwememError, match="holds several runs"):
         swemem("show", tmp_path)
+    assert swemem("show", tmp_path, "--run", "two").stdout.startswith("two")
+
+
+def test_a_data_sets_run_is_chosen_by_row_or_instance(tmp_path):
+    path = save_rows(tmp_path / "runs.jsonl", "yn")
+    for which in (2, "task-1"):
+        assert prompt(path, "--run", which, "--step", 1)["messages"] == [{"role": "user", "content": "Task 1."}]
+    with pytest.raises(SwememError, match="--run ROW"):
+        swemem("show", path)
+    with pytest.raises(SwememError, match="no readable run"):
+        swemem("show", path, "--run", 3)
 
 
 @pytest.mark.parametrize("command", ["show", "report"])

@@ -1,5 +1,6 @@
 """Writing a run's page, and reading it back from the browser."""
 
+import json
 from dataclasses import replace
 
 from swemem_plugin.memory.core.messages import full_text
@@ -55,3 +56,14 @@ def is_on_screen(locator):
         const { left, top } = element.getClientRects()[0];
         return element.contains(document.elementFromPoint(left + 3, top + 5));
     }""")
+
+
+def save_rows(path, results):
+    """A data set with a one-step run for each letter of `results`: y resolved, n not."""
+    with path.open("w") as stream:
+        for n, result in enumerate(results):
+            messages = [{"role": "user", "content": f"Task {n}."}, {"role": "assistant", "content": "Done."}]
+            print(
+                json.dumps({"instance_id": f"task-{n}", "resolved": result == "y", "messages": messages}), file=stream
+            )
+    return path

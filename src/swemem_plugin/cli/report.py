@@ -1,12 +1,13 @@
-from collections.abc import Iterator
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
+from swemem_plugin import SwememError
+
 
 def report(
-    paths: Annotated[list[Path], typer.Argument(metavar="PATH", help="Output folders, or trajectory files.")],
+    paths: Annotated[list[Path], typer.Argument(metavar="PATH", help="Output folders, trajectory files or data sets.")],
     labels: Annotated[
         list[Path] | None, typer.Option(metavar="PATH", help="Evaluation results kept elsewhere. Repeatable.")
     ] = None,
@@ -15,7 +16,10 @@ def report(
     html: Annotated[
         Path | None, typer.Option(metavar="FILE", help="Also write the report as one offline page.")
     ] = None,
-    force: Annotated[bool, typer.Option("--force", help="Overwrite FILE.")] = False,
+    pages: Annotated[
+        Path | None, typer.Option(metavar="DIR", help="Write each run's page here, and link it from FILE.")
+    ] = None,
+    force: Annotated[bool, typer.Option("--force", help="Overwrite earlier pages.")] = False,
 ) -> None:
     """Compare arms. It gives resolve rates, a paired test, tokens, cost and compressions."""
     from rich.console import Console
@@ -24,17 +28,13 @@ def report(
     from swemem_plugin.runs.viewer.report_page import write_report_page
     from swemem_plugin.runs.viewer.report_text import print_report, report_json
 
+    if pages and not html:
+        raise SwememError("--pages writes the pages that a report links to: add --html FILE.")
     result = compare(paths, label_paths=labels or (), baseline=baseline)
     if html:
-        write_report_page(result, html, overwrite=force, inputs=_files_read([*paths, *(labels or ())]))
+        write_report_page(result, html, overwrite=force, run_pages=pages)
         typer.echo(f"Wrote {html}", err=True)
     if as_json:
         typer.echo(report_json(result))
     else:
         print_report(result, Console(highlight=False))
-
-
-def _files_read(paths: list[Path]) -> Iterator[Path]:
-    """Runs, evaluation results and plans lie anywhere under the paths. Only a page is surely none of those."""
-    yield from paths
-    yield from (file for path in paths for file in path.rglob("*") if file.suffix != ".html")

@@ -7,7 +7,13 @@ from swemem_plugin import SwememError
 
 
 def show(
-    trajectory: Annotated[Path, typer.Argument(metavar="TRAJ", help="A trajectory file of either harness.")],
+    trajectory: Annotated[
+        Path, typer.Argument(metavar="TRAJ", help="A saved run, or a folder or data set that holds it.")
+    ],
+    which: Annotated[
+        str | None,
+        typer.Option("--run", metavar="RUN", help="One of several runs: its instance id, or its row, from 1."),
+    ] = None,
     step: Annotated[int | None, typer.Option(metavar="N", help="Print the prompt whose reply became step N.")] = None,
     call: Annotated[
         int | None, typer.Option(metavar="N", help="Print the prompt of model call N: compress turns count too.")
@@ -22,9 +28,10 @@ def show(
     """Show what the model saw. It gives an overview of a run, one prompt, or a page with all of them."""
     from rich.console import Console
 
+    from swemem_plugin.runs.readers import pick_run
     from swemem_plugin.runs.viewer import run_text
     from swemem_plugin.runs.viewer.run_page import write_run_page
-    from swemem_plugin.runs.viewer.selection import choose_attempt, choose_request, read_attempts
+    from swemem_plugin.runs.viewer.selection import choose_attempt, choose_request
     from swemem_plugin.runs.viewer.timeline import Timeline
 
     if sum(option is not None for option in (step, call, html)) > 1:
@@ -32,7 +39,7 @@ def show(
     one_prompt = step is not None or call is not None
     if as_json and not one_prompt:
         raise SwememError("--json prints one prompt: add --step N or --call N.")
-    attempts = read_attempts(trajectory)
+    attempts = pick_run(trajectory, which)
     run = choose_attempt(attempts, attempt)
     if len(attempts) > 1:
         typer.echo(f"Attempt {run.attempt} of 0 to {len(attempts) - 1}; --attempt N shows another.", err=True)

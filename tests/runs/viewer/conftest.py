@@ -16,6 +16,10 @@ def browser():
         yield driver.chromium.launch(executable_path=chromium)
 
 
+def is_a_page(request):
+    return request.is_navigation_request() and request.url.startswith("file:")
+
+
 @pytest.fixture
 def visit(browser):
     """Opens a file offline. The test fails if the page logs an error, opens a dialog or asks for anything else."""
@@ -27,7 +31,7 @@ def visit(browser):
         page.set_default_timeout(10_000)
         for event in ("pageerror", "console", "dialog"):
             page.on(event, lambda problem: problems.append(problem))
-        page.on("request", lambda request: request.url.startswith(path.as_uri()) or problems.append(request.url))
+        page.on("request", lambda request: is_a_page(request) or problems.append(request.url))
         page.goto(path.as_uri() + fragment)
         return page
 

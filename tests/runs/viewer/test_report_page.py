@@ -3,6 +3,7 @@ import shlex
 import pytest
 
 from tests.support.bench import swemem
+from tests.support.pages import save_rows
 from tests.support.saved_arms import save_bench, save_run
 
 
@@ -38,6 +39,17 @@ def test_each_run_has_a_command_that_opens_it(tmp_path, visit):
     differing = page.locator("#differences li")
     assert differing.locator(".pill").all_text_contents() == ["resolved", "not resolved"]
     assert list(map(shlex.split, differing.locator("code").all_text_contents())) == [commands[3], commands[0]]
+
+
+def test_a_run_of_a_data_set_is_a_click_away(tmp_path, visit):
+    arms = [save_rows(tmp_path / f"{name}.jsonl", results) for name, results in {"stock": "nn", "tool": "ny"}.items()]
+    swemem("report", *arms, "--html", tmp_path / "out/report.html", "--pages", tmp_path / "pages #1")
+    assert len(list((tmp_path / "pages #1").iterdir())) == 4
+    page = visit(tmp_path / "out/report.html")
+    page.locator("#differences summary").click()
+    assert page.locator("#differences li code").first.text_content().endswith("tool.jsonl --run 2")
+    page.locator("#differences a").first.click()
+    assert page.locator("#prompt .body").text_content() == "Task 1."
 
 
 def test_an_interval_is_drawn_to_scale(path, visit):

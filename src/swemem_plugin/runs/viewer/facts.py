@@ -3,12 +3,18 @@
 from collections import Counter
 from typing import NamedTuple
 
-from swemem_plugin.memory.core.events import Budget, Incident, Rewrite, Spend
+from swemem_plugin.memory.core.events import Budget, Incident, Spend
 from swemem_plugin.memory.core.narration import describe
-from swemem_plugin.runs.run import Cut, Run
+from swemem_plugin.runs.run import Run
 from swemem_plugin.runs.viewer.timeline import Timeline
 
-HARNESS_NAMES = {"sweagent": "SWE-agent", "mini": "mini-swe-agent", "python": "Python loop"}
+HARNESS_NAMES = {
+    "sweagent": "SWE-agent",
+    "mini": "mini-swe-agent",
+    "python": "Python loop",
+    "openhands": "OpenHands",
+    "messages": "unknown harness",
+}
 SCRIPTED = "Scripted: these replies were written for the demo, and say nothing of what a model would resolve."
 
 
@@ -21,21 +27,16 @@ class Fact(NamedTuple):
 
 
 def identity(run: Run) -> list[Fact]:
+    own_memory = f"the harness's {run.context_manager}" if run.context_manager else "none"
     facts = {
+        "Row": run.row,
         "Harness": HARNESS_NAMES.get(run.harness, run.harness),
         "Model": run.model,
-        "Memory": run.journal.settings.get("mode") if run.journal else _own_memory(run),
+        "Memory": run.journal.settings.get("mode") if run.journal else own_memory,
         "Attempt": None if run.attempt is None else f"{run.attempt}{' (submitted)' if run.chosen else ''}",
         "Exit": run.exit_status or "unfinished",
     }
     return [Fact(name, str(value)) for name, value in facts.items() if value]
-
-
-def _own_memory(run: Run) -> str:
-    for event in run.harness_edits:
-        if isinstance(event, Cut | Rewrite):
-            return f"the harness's {event.trigger if isinstance(event, Cut) else 'last_n_observations'}"
-    return "none"
 
 
 def is_scripted(model: str | None) -> bool:
@@ -49,7 +50,7 @@ def caveat(run: Run) -> str | None:
         return "The compressions were added after the run: the model chose its actions without seeing these prompts."
     if run.lost_prompts:
         total = f" The harness counted {tokens:,} prompt tokens in all." if (tokens := run.usage.prompt_tokens) else ""
-        return f"These prompts are the whole history. The model saw less, because of {run.lost_prompts}.{total}"
+        return f"These prompts are the whole history. What the model saw was changed by {run.lost_prompts}.{total}"
     rule = "rebuilt by the harness's own rule" if run.harness_edits else "taken to be the whole history so far"
     return (
         None if run.journal else f"This run was made without the plugin, so its prompts have no hash. They are {rule}."

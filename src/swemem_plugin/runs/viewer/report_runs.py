@@ -21,7 +21,8 @@ class ListedRun:
 
     @property
     def command(self) -> str:
-        return shlex.join(["swemem", "show", str(self.trial.path)])
+        row = ["--run", str(self.trial.row)] if self.trial.row else []
+        return shlex.join(["swemem", "show", str(self.trial.path), *row])
 
 
 def listed_runs(arm: ArmReport) -> list[ListedRun]:

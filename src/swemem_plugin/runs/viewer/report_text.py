@@ -19,7 +19,8 @@ _GAP = 2
 
 
 def report_json(report: Report) -> str:
-    return json.dumps(report, indent=2, default=lambda value: vars(value) if is_dataclass(value) else str(value))
+    fields = {name: value for name, value in vars(report).items() if name != "inputs"}
+    return json.dumps(fields, indent=2, default=lambda value: vars(value) if is_dataclass(value) else str(value))
 
 
 def print_report(report: Report, console: Console) -> None:

@@ -1,12 +1,10 @@
 """From what a user names to one run, and to one of its requests."""
 
 from dataclasses import dataclass
-from pathlib import Path
 
 from swemem_plugin import SwememError
 from swemem_plugin.memory.core.journal import Request
 from swemem_plugin.runs.comparison.trials import submitted
-from swemem_plugin.runs.readers import find_trajectories, read_file
 from swemem_plugin.runs.run import Run
 
 
@@ -19,14 +17,6 @@ class ChosenRequest:
     request: Request
     others: list[int]
     """The step's other calls: refused ones, requeried ones and `compress` turns."""
-
-
-def read_attempts(path: Path) -> list[Run]:
-    files = find_trajectories([path])
-    if len(files) != 1:
-        example = f", such as {files[0]}" if files else ""
-        raise SwememError(f"{path} holds {len(files)} trajectories. Name one file{example}.")
-    return read_file(files[0])
 
 
 def choose_attempt(attempts: list[Run], number: int | None) -> Run:
