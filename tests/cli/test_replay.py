@@ -3,11 +3,11 @@ import json
 import pytest
 from typer.testing import CliRunner
 
-from swemem_plugin import SwememError
+from swemem_plugin import Policy, SwememError
 from swemem_plugin.cli import app
 from swemem_plugin.cli.demo.provider import Provider, Rejected
 from swemem_plugin.memory.providers.models import model_info
-from tests.support.recordings import noise, save, write
+from tests.support.recordings import messages_of, noise, save, step, write
 from tests.support.second_model import reach, second_model
 
 
@@ -32,8 +32,8 @@ def test_the_digest_stands_beside_the_baselines(runs):
     assert (found["runs"], found["steps"], found["budget"]) == (2, 32, 8_000)
     assert (full["cost_share"], full["runs_over"], digest["policy"], digest["runs_over"]) == (1, 1, "digest", 0)
     assert digest["token_share"] < 0.7
-    assert f"{digest['cost_share']:.2f}" in next(
-        line for line in replay(runs).stdout.splitlines() if " digest " in line
+    assert f"{digest['total_cost_share']:.2f}" in next(
+        line for line in replay(runs).stdout.splitlines() if line.startswith("digest ")
     )
 
 
@@ -55,6 +55,68 @@ def test_a_named_model_s_prices_give_dollars(runs):
     prompts = (full["tokens"] - full["cached_tokens"]) * info["input_cost_per_token"]
     prompts += full["cached_tokens"] * info["cache_read_input_token_cost"]
     assert prompts < full["dollars"] < prompts * 1.05
+
+
+def save_as(model, path, steps):
+    return write(path, {"info": {"config": {"model": {"model_name": model}}}, "messages": messages_of(steps)})
+
+
+def test_each_run_has_a_live_run_s_budget_and_its_own_model_s_prices(tmp_path):
+    save_as("openai/gpt-5", tmp_path / "a.traj.json", noise(3))
+    save_as("hosted_vllm/my-own", tmp_path / "b.traj.json", noise(3))
+    found = json.loads(CliRunner().invoke(app, ["replay", str(tmp_path), "--json"]).stdout)
+    assert [(run["budget"], run["priced_as"]) for run in found["per_run"]] == [(65_536, "openai/gpt-5"), (32_768, None)]
+    assert [row["policy"] for row in found["policies"][-2:]] == ["tool", "digest"]
+    assert found["policies"][0]["dollars"] == found["per_run"][0]["policies"][0]["dollars"] > 0
+    assert results(tmp_path, "--usual-prices")["priced_as"] is None
+
+
+def test_reasoning_that_the_provider_reported_is_in_the_dollars(tmp_path):
+    steps = noise(2)
+    plain = results(save_as("gpt-5", tmp_path / "a.traj.json", steps))["policies"][0]["dollars"]
+    steps[0][0]["extra"] = {"response": {"choices": [{"message": {}}], "usage": {"prompt_tokens": 20, "completion_tokens": 10_000}}}
+    thought = results(save_as("gpt-5", tmp_path / "a.traj.json", steps))["policies"][0]["dollars"]
+    assert thought - plain == pytest.approx(10_000 * model_info("gpt-5")["output_cost_per_token"], rel=0.01)
+
+
+def test_the_median_and_the_worst_run_stand_beside_the_total(runs):
+    save(runs / "longer.traj.json", noise(60))
+    found = results(runs)
+    shares = {run["path"]: run["policies"][-1]["total_cost_share"] for run in found["per_run"]}
+    digest, (best, middle, worst) = found["policies"][-1], sorted(shares.values())
+    assert (digest["median_cost_share"], digest["worst_cost_share"]) == pytest.approx((middle, worst))
+    assert shares[digest["worst_run"]] == worst > digest["total_cost_share"] > best
+
+
+def test_the_output_fits_eighty_columns_and_keeps_names_as_text(runs):
+    save_as("gpt-5", runs / f"[red]{'long_name' * 9}.traj.json", noise(3))
+    shown = CliRunner(env={"COLUMNS": "80"}).invoke(app, ["replay", str(runs)]).stdout
+    assert max(map(len, shown.splitlines())) <= 80
+    assert "[red]long_name" in shown and "masking n=10 polling=10" in shown and "…" not in shown
+
+
+class Forgetful(Policy):
+    def propose(self, context):
+        if context.view.latest_step == 9:
+            yield context.compression(2, 8, "Nothing yet.", "pressure")
+
+
+def test_a_policy_is_imported_from_a_flag_or_a_config_and_never_from_a_run(runs, tmp_path_factory):
+    mode = f"{__name__}.Forgetful"
+    config = write(tmp_path_factory.mktemp("config") / "own.yaml", {"agent": {"swemem": {"mode": mode}}})
+    for found in (results(runs, "--mode", mode), results(runs, "--config", config)):
+        assert (found["policies"][-1]["policy"], found["compressions"]["pressure"]) == (mode, 1)
+
+    journal = {"format": 1, "settings": {"mode": "no.such.Policy"}, "events": []}
+    write(runs / "own.traj.json", {"info": {"swemem": journal}, "messages": messages_of([step("ls")])})
+    assert results(runs / "own.traj.json")["mode"] == "digest"
+
+
+def test_the_second_model_stops_at_the_cost_limit(runs):
+    with Provider(second_model) as provider:
+        second = ["--summarizer", "openai/gpt-4o", "--api-base", provider.url, "--set", "summarizer.api_key=none"]
+        found = results(runs, "--mode", "background", *second, "--cost-limit", 0)
+    assert found["runs"] == 1 and "--cost-limit" in found["skipped"][0]
 
 
 @pytest.mark.parametrize("mode", ["background", "monitor"])
@@ -85,6 +147,8 @@ def test_a_failing_second_model_does_not_pass_for_a_result(runs):
         (["--summarizer", "openai/small"], "no second model"),
         (["--model", "no/such-model"], "no prices"),
         (["--mode", "no.such.Policy"], "cannot import no.such.Policy"),
+        (["--advise", "a.yaml"], "chooses the mode and the budget"),
+        (["--model", "gpt-5", "--usual-prices"], "either"),
         (["--set", "digest.shar=1"], "digest.shar: unknown key"),
     ],
 )

@@ -263,6 +263,6 @@ def test_a_file_with_any_one_field_damaged_is_refused_or_usable(journalled, tmp_
             refused += 1
         else:
             assert all(count_message(message) for request in run.requests() for message in request.messages)
-            (study := Study(Settings(mode="digest"))).add(run)
-            assert not study.incidents
+            study = Study.of(Settings(mode="digest"))
+            assert not run.replies or not study.replay(run).activity.incidents
     assert 50 < refused < 350

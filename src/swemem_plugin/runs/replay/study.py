@@ -1,85 +1,155 @@
-"""A mode beside the baselines, summed over any number of runs."""
+"""One run, replayed under several policies. Each run stands alone, so a folder can use every core."""
 
+import math
 from collections import Counter
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
 from typing import Any
 
+from swemem_plugin import SwememError
 from swemem_plugin.memory.core.budget import initial_budget
-from swemem_plugin.memory.core.events import Budget, Compress, Event, Incident, Spend
+from swemem_plugin.memory.core.events import Budget, Compress, Incident, Spend
+from swemem_plugin.memory.core.journal import Journal
+from swemem_plugin.memory.policies import load_policy
+from swemem_plugin.memory.providers.models import model_info
 from swemem_plugin.memory.providers.prices import USUAL_PRICES, Prices
+from swemem_plugin.memory.providers.tokens import count_message, count_tools
 from swemem_plugin.memory.session import Session
+from swemem_plugin.memory.session.safety_net import ContextExhausted
 from swemem_plugin.memory.settings import Settings
-from swemem_plugin.runs.replay.baselines import BASELINES, COMPACT, FULL, SUMMARY_TOKENS
+from swemem_plugin.runs.readers import map_runs, read_runs
+from swemem_plugin.runs.replay.baselines import BASELINES
 from swemem_plugin.runs.replay.playback import profile_of, prompts_of
 from swemem_plugin.runs.replay.scores import Score, Scorer, as_measured
 from swemem_plugin.runs.run import Run
 
 
+@dataclass(frozen=True)
+class Activity:
+    """What one session did, from its journal."""
+
+    compressions: Counter[str]
+    spends: list[Spend]
+    incidents: list[str]
+    raised_budget: bool
+
+    @classmethod
+    def of(cls, journal: Journal) -> Activity:
+        return cls(
+            Counter(event.trigger for event in journal.events if isinstance(event, Compress)),
+            [event for event in journal.events if isinstance(event, Spend)],
+            [event.text for event in journal.events if isinstance(event, Incident)],
+            any(isinstance(event, Budget) for event in journal.events),
+        )
+
+
+@dataclass(frozen=True)
+class ReplayedRun:
+    """One run's score under each policy, by name."""
+
+    path: str
+    instance_id: str
+    harness: str
+    priced_as: str | None
+    """The model in whose dollars the costs are. Without one they are at the usual prices."""
+    window: int | None
+    budget: int
+    history_tokens: int
+    unscored_tokens: int
+    """Of the demonstrations and the harness's schemas. They are in no score, but a live run needs room for them."""
+    scores: dict[str, Score]
+    activity: Activity
+    """Of the last policy."""
+
+
+@dataclass(frozen=True)
 class Study:
-    def __init__(self, settings: Settings, prices: Prices = USUAL_PRICES) -> None:
-        if settings.mode == "background" and settings.background.lag is None:
-            # Recorded steps take no time, so a summary that nobody waited for would never be ready.
-            settings = settings.model_copy(update={"background": settings.background.model_copy(update={"lag": 1})})
-        self.settings, self.prices = settings, prices
-        self.budget = initial_budget(settings.budget, settings.window, None)
-        self.scores = dict.fromkeys([*BASELINES, settings.mode], Score())
-        self.compressions: Counter[str] = Counter()
-        self.second_model = {"calls": 0, "prompt_tokens": 0, "completion_tokens": 0, "dollars": 0.0}
-        self.raised_budgets = 0
-        self.incidents = 0
-        self.first_incident: str | None = None
+    policies: Mapping[str, Settings]
+    """By the name of each one's row. The baselines are held to the last one's budget."""
+    baselines: Sequence[str] = tuple(BASELINES)
+    model: str | None = None
+    """Whose prices and window stand in for those of each run's own model."""
+    usual_prices: bool = False
 
-    def add(self, run: Run) -> None:
-        run = as_measured(run)
-        scorer = Scorer(run, self.budget, self.prices)
-        session = Session(self.settings, profile_of(run))
-        self.scores[self.settings.mode] += scorer.score(prompts_of(run, session))
-        for name, baseline in BASELINES.items():
-            self.scores[name] += scorer.score(baseline(run, self.budget))
-        self.raised_budgets += any(isinstance(event, Budget) for event in session.journal.events)
-        for event in session.journal.events:
-            self._count(event)
+    def __post_init__(self) -> None:
+        if self.model and not Prices.of(self.model).model:
+            raise SwememError(f"litellm has no prices for {self.model!r}. Give the name as litellm lists it.")
+        for settings in self.policies.values():
+            load_policy(settings.mode)
+            if settings.mode in ("background", "monitor") and not settings.summarizer.model:
+                raise SwememError(f"{settings.mode} mode needs a second model: name it with --summarizer.")
 
-    def _count(self, event: Event) -> None:
-        match event:
-            case Compress():
-                self.compressions[event.trigger] += 1
-            case Spend():
-                self.second_model["calls"] += 1
-                self.second_model["prompt_tokens"] += event.usage.prompt_tokens or 0
-                self.second_model["completion_tokens"] += event.usage.completion_tokens or 0
-                self.second_model["dollars"] += event.cost
-            case Incident():
-                self.incidents += 1
-                self.first_incident = self.first_incident or event.text
+    @classmethod
+    def of(cls, settings: Settings, **pricing: Any) -> Study:
+        """Of the mode that the settings name, or else of a live run's default and the digest."""
+        modes = [settings.mode] if "mode" in settings.model_fields_set else [settings.mode, "digest"]
+        return cls({mode: settings.model_copy(update={"mode": mode}) for mode in modes}, **pricing)
 
-    def results(self) -> dict[str, Any]:
-        """What `swemem replay --json` prints. There must have been a step."""
-        full = self.scores[FULL]
-        return {
-            "mode": self.settings.mode,
-            "budget": self.budget,
-            "runs": full.runs,
-            "steps": full.steps,
-            "priced_as": self.prices.model,
-            "assumed_summary_tokens": SUMMARY_TOKENS,
-            "policies": [self._row(name) for name in self.scores],
-            "compressions": dict(self.compressions),
-            "second_model": self.second_model,
-            "raised_budgets": self.raised_budgets,
-            "incidents": self.incidents,
-            "first_incident": self.first_incident,
-        }
+    @property
+    def calls_a_model(self) -> bool:
+        return any(one.summarizer.model and one.mode not in ("tool", "digest") for one in self.policies.values())
 
-    def _row(self, name: str) -> dict[str, Any]:
-        score, full = self.scores[name], self.scores[FULL]
-        return {
-            "policy": name,
-            "tokens": score.tokens,
-            "cached_tokens": score.cached_tokens,
-            "token_share": score.tokens / full.tokens,
-            "cost_share": score.cost / full.cost,
-            "dollars": score.cost + score.reply_cost if self.prices.model else None,
-            "runs_over": score.runs_over,
-            "blind_steps": None if name == COMPACT else score.blind_steps,
-            "blind_share": None if name == COMPACT else score.blind_steps / score.steps,
-        }
+    def replay_all(
+        self, paths: Sequence[Path], skip: Callable[[object], object], cost_limit: float = math.inf
+    ) -> Iterator[ReplayedRun]:
+        """On every core, unless a second model is called: then one at a time, until it has cost `cost_limit`."""
+        spent = 0.0
+
+        def within_limit(run: Run) -> ReplayedRun | str:
+            return self._tried(run) if spent <= cost_limit else f"{run.name}: the second model has passed --cost-limit"
+
+        serial = self.calls_a_model
+        for result in map(within_limit, read_runs(paths, skip)) if serial else map_runs(self._tried, paths, skip):
+            if isinstance(result, str):
+                skip(result)
+            else:
+                spent += sum(spend.cost for spend in result.activity.spends)
+                yield result
+
+    def _tried(self, run: Run) -> ReplayedRun | str:
+        """The replayed run, or why there is none."""
+        try:
+            return self.replay(run) if run.replies else f"{run.name}: the run has no step"
+        except ContextExhausted as error:
+            return f"{run.name}: {error}"
+
+    def replay(self, run: Run) -> ReplayedRun:
+        *_, last = self.policies.values()
+        prices = USUAL_PRICES if self.usual_prices else Prices.of(self.model or run.model)
+        window = last.window or self._window(run)
+        unscored = count_tools(profile_of(run).tools) + sum(count_message(run.history[at]) for at in run.demos)
+        budget, run = initial_budget(last.budget, window, None), as_measured(run)
+        scorer, profile = Scorer(run, budget, prices), replace(profile_of(run), window=window, prices=prices)
+        scores = {name: scorer.score(BASELINES[name](run, budget)) for name in self.baselines}
+        for name, settings in self.policies.items():
+            session = Session(_timeless(settings), profile)
+            score = scorer.score(prompts_of(run, session), initial_budget(settings.budget, window, None))
+            activity = Activity.of(session.journal)
+            # A second model's dollars cannot be added to a cost that is not in dollars.
+            spent = sum(spend.cost for spend in activity.spends) if prices.model else 0
+            scores[name] = replace(score, cost=score.cost + spent)
+        return ReplayedRun(
+            path=run.name,
+            instance_id=run.instance_id,
+            harness=run.harness,
+            priced_as=prices.model,
+            window=window,
+            budget=budget,
+            history_tokens=scorer.history_tokens,
+            unscored_tokens=unscored,
+            scores=scores,
+            activity=activity,
+        )
+
+    def _window(self, run: Run) -> int | None:
+        if run.journal and run.journal.events and not self.model:
+            return run.journal.start.window
+        return model_info(self.model or run.model).get("max_input_tokens")
+
+
+def _timeless(settings: Settings) -> Settings:
+    """Recorded steps take no time, so a background summary that nobody waited for would never be ready."""
+    if settings.background.lag is not None:
+        return settings
+    return settings.model_copy(update={"background": settings.background.model_copy(update={"lag": 1})})
