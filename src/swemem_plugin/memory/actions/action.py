@@ -21,6 +21,10 @@ _NAMES = {
 }
 KINDS = {name: kind for kind, names in _NAMES.items() for name in names.split()}
 """The kind of action that each well-known program or tool takes."""
+_KEEPS_A_RANGE = re.compile(
+    r"(?:sed -n (?P<first>\d{1,9}),(?P<last>\d{1,9})p|tail -n ?\+(?P<from>\d{1,9})|cat|head -(?:n ?)?(?P<most>\d{1,9}))"
+    r"(?: [^\s-]\S*)?"
+)
 _PATCHED = re.compile(r"^(?:\*\*\* (?:Update|Add|Delete) File: |\+\+\+ (?!/dev/null)(?:b/)?)([^\t\r\n]+)", re.M)
 
 
@@ -52,6 +56,17 @@ class Action:
     def source(self) -> str:
         """The pipeline as typed, less any here-document."""
         return " | ".join(command.source.strip() for command in self.pipeline)
+
+    @property
+    def line_range(self) -> tuple[int, int | None] | None:
+        """The first and last line that it prints of one file, unnumbered and unchanged. No last: up to the end."""
+        first, lasts = 1, []
+        for command in self.pipeline:
+            if not (kept := _KEEPS_A_RANGE.fullmatch(" ".join(command.words))):
+                return None
+            lasts += [first + int(count) - 1 for count in (kept["last"], kept["most"]) if count]
+            first += int(kept["first"] or kept["from"] or 1) - 1
+        return (first, min(lasts, default=None)) if self.pipeline and self.kind == "read" else None
 
 
 def patched_files(patch: str) -> tuple[str, ...]:

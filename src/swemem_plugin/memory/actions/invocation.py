@@ -3,7 +3,7 @@
 import json
 import re
 import shlex
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from difflib import unified_diff
 from itertools import dropwhile
 
@@ -11,11 +11,12 @@ from swemem_plugin.memory.actions.action import FILE_NAME, Action
 from swemem_plugin.memory.actions.programs import SET_UP, script_actions
 from swemem_plugin.memory.actions.replies import calls_in
 from swemem_plugin.memory.actions.tools import EDITORS, tool_action
-from swemem_plugin.memory.core.messages import Message, ToolCall
+from swemem_plugin.memory.core.messages import Message, ToolCall, parse_arguments
 
 _PREAMBLE = re.compile(r"^(?:cd\s+(?:/[\w.-]+/?)\s*(?:&&|;)\s*|\w+_editor ){1,4}")
 _LOOKS = {"read", "search", "list", "echo", "printf", "pwd", "wc"}
-_KEEPS_A_RANGE = re.compile(r"(?:sed -n (\d{1,9}),\d+p|tail -n ?\+(\d{1,9})|cat|head -(?:n ?)?\d+)(?: [^\s-]\S*)?")
+_JAVASCRIPT_CALL = re.compile(r'(?:(\bcmd"?: ?)|(?="\*\*\* Begin Patch))("(?:\\.|[^"\\])*+")')
+_SILENT = {*SET_UP, "cp", "mv", "rm", "mkdir", "chmod"}
 _MOST_COMPARED_LINES = 400
 
 
@@ -56,13 +57,18 @@ class Invocation:
         return next(filter(FILE_NAME.fullmatch, files), None) if is_one else None
 
     @property
+    def printing(self) -> Invocation:
+        """This call less the shell commands that print nothing when they succeed."""
+        printers = [
+            a for a in self.actions if not (a.kind in _SILENT or (a.writes and a.kind != "patch" and a.pipeline))
+        ]
+        return replace(self, actions=tuple(printers))
+
+    @property
     def first_line(self) -> int | None:
         """Where in that file an output without line numbers starts."""
-        match [action for action in self.actions if action.kind not in SET_UP]:
-            case [Action(kind="read", pipeline=(_, *_) as pipeline)]:
-                ranges = [_KEEPS_A_RANGE.fullmatch(" ".join(command.words)) for command in pipeline]
-                return 1 + sum(int(kept[1] or kept[2] or 1) - 1 for kept in ranges if kept) if all(ranges) else None
-        return None
+        ranges = [action.line_range for action in self.printing.actions]
+        return ranges[0][0] if len(ranges) == 1 and ranges[0] else None
 
     @property
     def diff(self) -> list[str]:
@@ -84,10 +90,23 @@ def reply_actions(reply: Message) -> list[Action]:
     return [action for invocation in read_reply(reply)[1] for action in invocation.actions]
 
 
+def _calls_in_javascript(program: str) -> list[ToolCall]:
+    """The commands and patches in a script for Codex's `exec` tool."""
+    return [
+        ToolCall("bash", {"command": text}) if found[1] else ToolCall("apply_patch", {"input": text})
+        for found in _JAVASCRIPT_CALL.finditer(program)
+        if (text := (parse_arguments(f'{{"text": {found[2]}}}') or {}).get("text"))
+    ]
+
+
 def _invocation(call: ToolCall) -> Invocation:
     if call.arguments is None:
         return Invocation(call.name)
     script = call.arguments.get("command") or call.arguments.get("cmd")
+    if call.name == "exec" and (inner := _calls_in_javascript(str(call.arguments.get("input")))):
+        parts = [_invocation(each) for each in inner]
+        body = [line for part in parts for line in part.body]
+        return Invocation("; ".join(p.head for p in parts), tuple(body), tuple(a for p in parts for a in p.actions))
     if isinstance(script, list):
         script = str(script[-1]) if script[1:2] in (["-c"], ["-lc"]) else shlex.join(map(str, script))
     if isinstance(script, str) and call.name not in EDITORS:
@@ -98,6 +117,14 @@ def _invocation(call: ToolCall) -> Invocation:
             head, body = "; ".join(line for line in [head, *body] if line and not line.startswith("#")), []
         return Invocation(head, tuple(body), actions)
     action = tool_action(call.name, call.arguments)
+    if isinstance(edits := call.arguments.get("edits"), list):
+        each = (
+            tool_action("edit", edit | {"path": path})
+            for edit in edits
+            if isinstance(edit, dict)
+            for path in action.paths
+        )
+        return Invocation(" ".join([call.name, *action.paths]), actions=tuple(each))
     named = (f"{key}={v if isinstance(v, str) else json.dumps(v)}" for key, v in action.arguments.items())
     head, *body = "\n".join([" ".join([*action.options, *action.paths, *named]), action.old, action.text]).split("\n")
     return Invocation(head, tuple(dropwhile(lambda line: not line, body)), (action,))

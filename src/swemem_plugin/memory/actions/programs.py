@@ -6,10 +6,11 @@ from dataclasses import replace
 
 from swemem_plugin.memory.actions.action import KINDS, Action, numbers_in, patched_files
 from swemem_plugin.memory.actions.shell import Command, pipelines
-from swemem_plugin.memory.actions.tools import EDITORS, editor_arguments, tool_action
+from swemem_plugin.memory.actions.tools import EDITORS, WINDOW_PARAMETERS, editor_arguments, tool_action
 
 SET_UP = {"cd", "pushd", "popd", "export", "source", ".", "set", "conda", "true", "sleep"}
 _GIT_KINDS = {"git grep": "search", "git ls-files": "list", "git apply": "patch"}
+_FED = ("search", "write", "patch", "edit", "run")
 _WRAPPERS = re.compile(r"\w+=.*|sudo|env|time|timeout|xargs|\d+[smh]?|if|then|else|do|[{!]", re.DOTALL)
 _SUBMIT_MARKERS = {"COMPLETE_TASK_AND_SUBMIT_FINAL_OUTPUT", "MINI_SWE_AGENT_FINAL_OUTPUT"}
 _PATH = re.compile(r"[\w.*~@+-]*+/[\w.*~@+/-]*+|[\w*-]++(\.[\w*-]++)++|\.{1,2}")
@@ -41,9 +42,13 @@ def command_action(command: Command) -> Action:
     program, *rest = program_words(command)
     if program in EDITORS:
         return tool_action(program, editor_arguments(rest))
+    if program in WINDOW_PARAMETERS and rest:
+        return tool_action(program, dict(zip(WINDOW_PARAMETERS[program], rest, strict=False)))
     if _SUBMIT_MARKERS.intersection(rest):
         return Action("submit", options=("submit",))
     name = posixpath.basename(program)
+    while name == "git" and rest[:1] in (["-C"], ["-c"]):
+        rest = rest[2:]
     if name.startswith("python") and len(rest) > 1 and (rest[0] == "-m" or "runtests" in rest[0]):
         return command_action(replace(command, words=rest[rest[0] == "-m" :]))
     flags = [word for word in rest if word.startswith("-") and not _LINES.fullmatch(word)]
@@ -55,6 +60,8 @@ def command_action(command: Command) -> Action:
         kind = "edit" if any(map(_IN_PLACE.match, flags)) else "read" if name == "sed" else "run"
         lines, script = _SED_ADDRESS.findall(operands.pop(0))[0]
         text += "" if script == "p" else script
+    elif name == "awk" and "inplace" in operands:
+        kind = "edit"
     elif name.startswith("python") or name in ("bash", "sh", "node", "ruby"):
         kind, name = "run", name.rstrip("0123456789.")
         text += operands.pop(0) if {"-c", "-e"}.intersection(flags) and operands else ""
@@ -85,7 +92,7 @@ def _piped(stages: list[Action]) -> Action:
     """A pipeline does what its first command does, unless that only feeds a file to the next."""
     action, *filters = stages
     for stage in filters:
-        feeds = action.kind in ("read", "list", "echo") and stage.kind in ("search", "write", "patch")
+        feeds = action.kind in ("read", "list", "echo", "printf") and stage.kind in _FED
         action = Action(
             stage.kind if feeds else action.kind,
             paths=action.paths + stage.paths,

@@ -1,29 +1,42 @@
 """A call's result without its harness's frame, each line with the file and line number that it shows, if any."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from swemem_plugin.memory.actions.action import FILE_NAME
+from swemem_plugin.memory.actions.action import FILE_NAME, Action
 from swemem_plugin.memory.actions.invocation import Invocation
 
 _LONGEST_OUTPUT = 100_000
 _MOST_LINES = 3_000
 
-_EXIT_CODE = re.compile(r"<returncode>(-?\d{1,5})</returncode>|exit(?:ed with)? code:? (-?\d{1,5})", re.I)
+_EXIT_CODE = re.compile(
+    r"<returncode>(-?\d{1,5})</returncode>|exit code:? (-?\d{1,5})|exited with code (-?\d{1,5})", re.I
+)
+_RUNNING = re.compile(r"^(?:Process running with session|Script running with cell) ID (\w+)", re.M)
+_DIRECTORY = re.compile(r"^[(\[]Current (?:working )?directory: (/.*)[)\]]", re.M)
+_TOOL_ERROR = re.compile(r"\AScript failed\n|\A<tool_use_error>|\[error\] tool reported failure\Z")
 _ANSI = re.compile(r"\x1b\[[0-9;?]{0,30}[A-Za-z]")
 _ADVICE = re.compile(
     r"(?:<(warning|IMPORTANT|NOTE|elided_chars|returncode)>[^<]{0,1000}</\1>|\AOBSERVATION:|<output>)\n?"
-    r"|</output>|</?exception(?:_info)?>|\A(?:Chunk ID|Exit code): (?:.*\n){1,5}?Output:\n"
+    r"|</output>|</?exception(?:_info)?>|\AExit code \d+\n|\(Bash completed with no output\)"
+    r"|\A(?:Chunk ID:|Exit code:|Script) (?:.*\n){1,5}?Output:\n"
+    r"(?:Warning: truncated .*\n)?(?:Total output lines: .*\n\n)?"
+    r"|\n\n\[(?:stdout\]\n|metadata\] \{|error\] tool reported)(?s:.*)"
 )
 _FRAME = re.compile(
-    r"\((?:Open file|Current directory): .*\)|bash-\$|\(\d+ more lines \w+\)|End of matches for .*"
+    r"\((?:Open file|Current directory): .*\)|bash-\$"
+    r"|\[(?:The command completed|Command finished|Current working directory|Python interpreter).*\]"
+    r"|\(\d+ more lines \w+\)|End of matches for .*"
     r"|Your command ran successfully and did not produce any output\.|Review the changes and make sure .*"
     r"|File updated\. Please review .*|Your changes have NOT been applied\. .*|You either need to 1\) .*"
     r"|DO NOT re-run the same failed edit command\. .*|-{49}"
     r"|Here's the files and directories up to .*|[ \d]{0,8}\.\.\. eliding lines .*"
 )
-_CUT = re.compile(r"</?output_(?:head|tail)>\n?|<response clipped>")
+_CUT = re.compile(
+    r"</?output_(?:head|tail)>\n?|<response clipped>"
+    r"|…\d+ (?:tokens|chars) truncated…|\.\.\. \[\d+ \w+ truncated\] \.\.\."
+)
 _FILE_HEADER = re.compile(
     r"\[File: (\S+) \(\d+ lines total\)\]|.*`cat -n` on (?:a snippet of )?(\S+?):|Found \d+ matches for .* in (\S+):"
     r"|==> (\S+) <=="
@@ -51,24 +64,73 @@ class Line(NamedTuple):
 
 class CallResult(NamedTuple):
     lines: list[Line]
+    """An empty one with no path stands where the harness cut a part out."""
     exit_code: int | None
     has_failed: bool
+    is_cut: bool = False
+    running: str | None = None
+    """The session in which Codex left the command running. Later `write_stdin` calls show the rest."""
+    directory: str = ""
+    """Where the next command will start, if the harness says."""
 
 
 def read_result(text: str, call: Invocation) -> CallResult:
     """`text` is the `readable_text` of the message that answers `call`."""
-    text = _bounded(text)
+    text, call = _bounded(text), call.printing
+    running = _RUNNING.search(text[:200])
+    directory = _DIRECTORY.search(text[-500:])
+    is_error = _TOOL_ERROR.search(text[:40] + "\n" + text[-40:])
     code = _EXIT_CODE.search(text[:120]) or (None if call.is_reading else _EXIT_CODE.search(text[-80:]))
-    exit_code = int(code[1] or code[2]) if code else None
+    exit_code = int(code[1] or code[2] or code[3]) if code else None
     text = _AFTER_A_REFUSAL.sub("", _ADVICE.sub("", _ANSI.sub("", text)))
-    has_failed = bool(exit_code or _NO_SUCH_FILE.fullmatch(text.strip().partition("\n")[0][:500]))
-    lines: list[Line] = []
+    has_failed = bool(exit_code or is_error or _NO_SUCH_FILE.fullmatch(text.strip().partition("\n")[0][:500]))
+    parts = [_plain_lines(part) for part in _CUT.split(text) if part.strip()]
+    is_cut = bool(_CUT.search(text))
+    lines = _of_several_reads(parts[0], call) if len(parts) == 1 and not has_failed else []
     path = None if has_failed else call.reads
-    for place, part in enumerate(filter(str.strip, _CUT.split(text))):
-        texts = list(_entries(_plain_lines(part))) if call.is_listing else _plain_lines(part)
+    for place, texts in enumerate([] if lines else parts):
+        if is_cut and call.is_reading:  # A cut falls in the middle of a line.
+            texts = texts[bool(place) : -1 if place < len(parts) - 1 or not place else None]
+        lines += [Line("")] * bool(place)
+        texts = list(_entries(texts)) if call.is_listing else texts
         lines += _attributed(texts, call, path, None if place else call.first_line)
-        path = lines[-1].path if lines else path
-    return CallResult(lines, exit_code, has_failed)
+        path = lines[-1].path if texts and lines else path
+    return CallResult(lines, exit_code, has_failed, is_cut, running and running[1], directory[1] if directory else "")
+
+
+def _of_several_reads(texts: list[str], call: Invocation) -> list[Line]:
+    """The lines of `sed -n 1,9p a; echo --; nl b | sed -n 5,20p`, if it is certain where each part ends."""
+    if len(call.actions) < 2 or not call.is_reading:
+        return []
+    lines: list[Line] = []
+    for place, action in enumerate(call.actions):
+        part, rest = Invocation(actions=(action,)), texts[len(lines) :]
+        size = _size_of_part(rest, action, call.actions[place + 1 :])
+        if size is None:
+            break
+        lines += _attributed(rest[:size], part, part.reads, part.first_line)
+    return lines and [*lines, *_attributed(texts[len(lines) :], call, None, None)]
+
+
+def _size_of_part(texts: list[str], action: Action, later: Sequence[Action]) -> int | None:
+    if not later:
+        return len(texts)
+    if action.kind == "echo":
+        return 1 if texts[:1] == [_caption(action)] else None
+    if later[0].kind == "echo" and (caption := _caption(later[0])) and texts.count(caption) == 1:
+        return texts.index(caption)
+    if action.options[0] == "nl" or action.options[:2] == ("cat", "-n"):
+        numbers = [int(found[1]) if (found := _NUMBERED.match(text)) else -1 for text in texts]
+        size = next((at for at, number in enumerate(numbers) if number != numbers[0] + at or number < 0), len(texts))
+        return size if size and (not action.lines or numbers[size - 1] <= action.lines[-1]) else None
+    # A file may end before its range does, so ranges tell only if the output is as long as they are together.
+    ranges = [each.line_range for each in (action, *later)]
+    sizes = [kept[1] - kept[0] + 1 for kept in ranges if kept and kept[1]]
+    return sizes[0] if len(sizes) == len(ranges) and sum(sizes) == len(texts) else None
+
+
+def _caption(echo: Action) -> str:
+    return " ".join(echo.pipeline[0].words[1:])
 
 
 def _bounded(text: str) -> str:

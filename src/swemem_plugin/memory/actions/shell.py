@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from itertools import islice
 
-_MOST_TOKENS = 5_000
+_MOST_TOKENS = 20_000
 _TOKEN = re.compile(
     r"""
       (?P<blank>[^\S\n]+ | \\\n | \#[^\n]* | \d?>&[\d-])
@@ -20,6 +20,8 @@ _TOKEN = re.compile(
 )
 _QUOTED = re.compile(r"""'([^']*)'?|"((?:\\.|[^"\\])*+)"?|\\(.)""", re.DOTALL)
 _ESCAPED_IN_QUOTES = re.compile(r"""\\(?:\n|(["\\$`]))""")
+_ESCAPED_IN_DOCUMENT = re.compile(r"\\(?:\n|([\\$`]))")
+_EXPANSION = re.compile(r"(?<!\\)(?:\$[\w({]|`)")
 
 
 @dataclass
@@ -29,8 +31,13 @@ class Command:
     words: list[str] = field(default_factory=list)
     outputs: list[str] = field(default_factory=list)
     document: str = ""
+    appends: bool = False
     source: str = field(default="", compare=False)
     """As typed, less the here-document."""
+    follows: str = field(default="", compare=False)
+    """The `&&` or `||` that makes it depend on the command before."""
+    is_literal: bool = field(default=True, compare=False)
+    """The shell expands no variable or command in it, so the program gets these very words."""
 
 
 def pipelines(script: str) -> list[list[Command]]:
@@ -39,27 +46,32 @@ def pipelines(script: str) -> list[list[Command]]:
     redirection = ""
     for kind, text in islice(_tokens(script), _MOST_TOKENS):
         command = found[-1][-1]
-        if kind == "document":
-            command.document = text
-        elif kind != "operator" or text.endswith(("<", ">")):
-            command.source += text
-        if kind == "word":
-            text = _unquote(text)
-            if not redirection or redirection.startswith("<"):
-                command.words.append(text)
-            elif text != "/dev/null" and not redirection.startswith("2"):
-                command.outputs.append(text)
-            redirection = ""
-        elif kind != "operator":
-            continue
-        elif text.endswith(("<", ">")):
-            redirection = text
+        if kind in ("document", "quoted document"):
+            command.document = text if kind != "document" else _ESCAPED_IN_DOCUMENT.sub(r"\1", text)
+            command.is_literal &= kind != "document" or not _EXPANSION.search(text)
         elif text == "|":
             found[-1].append(Command())
+        elif kind == "operator" and not text.endswith(("<", ">")):
+            if command.source.strip() or text != "\n":
+                found.append([Command(follows=text if text in ("&&", "||") else "")])
         else:
-            found.append([Command()])
+            command.source += text
+            if kind == "word":
+                _add_word(command, text, redirection)
+            redirection = {"operator": text, "word": ""}.get(kind, redirection)
     nonempty = ([command for command in pipeline if command.words] for pipeline in found)
     return [pipeline for pipeline in nonempty if pipeline]
+
+
+def _add_word(command: Command, typed: str, redirection: str) -> None:
+    expandable = _QUOTED.sub(lambda part: part[2] or "", typed)
+    command.is_literal &= not _EXPANSION.search(expandable)
+    word = _unquote(typed)
+    if not redirection or redirection.startswith("<"):
+        command.words.append(word)
+    elif word != "/dev/null" and not redirection.startswith("2"):
+        command.outputs.append(word)
+        command.appends = redirection.endswith(">>")
 
 
 def _tokens(script: str) -> Iterator[tuple[str, str]]:
@@ -73,7 +85,8 @@ def _tokens(script: str) -> Iterator[tuple[str, str]]:
             start = documents_end or script.find("\n", position) + 1 or len(script)
             document, documents_end = _document(script, start, _unquote(token["word"]))
             opens_document = False
-            yield from [("document", document), ("blank", token[0])]
+            yield "document" if token[0] == _unquote(token[0]) else "quoted document", document
+            yield "blank", token[0]
         elif token[0] in ("<<", "<<-"):
             opens_document = True
             yield "blank", token[0]

@@ -7,6 +7,8 @@ from typing import Any
 from swemem_plugin.memory.actions.action import KINDS, Action, numbers_in, patched_files
 
 EDITORS = ("str_replace_editor", "str_replace_based_edit_tool", "file_editor")
+WINDOW_PARAMETERS = {"edit": ("search", "replace", "replace_all"), "insert": ("text", "line")}
+"""SWE-agent's tools for the open file, which take their arguments in this order on a command line."""
 _PATH = re.compile(r".*path|file|dir|file_?name")
 _OLD = re.compile(r"old.*|search")
 _NEW = re.compile(r"new.*|replace|(?:.*_)?text|content|input|patch|code")

@@ -53,13 +53,13 @@ def test_source_gets_its_path_and_line_numbers(command, result):
 
 
 def test_no_line_number_is_made_up_after_a_cut():
-    lines = shown("cat a.py", "<output_head>\nfirst\n</output_head>\n<output_tail>\nlast\n</output_tail>")
-    assert lines == (("first", "a.py", 1), ("last", "a.py", None))
+    lines = shown("cat a.py", "<output_head>\nfirst\nsec\n</output_head>\n<output_tail>\nrd\nlast\n</output_tail>")
+    assert lines == (("first", "a.py", 1), ("", None, None), ("last", "a.py", None))
 
 
 def test_reading_between_captions_is_still_source():
     [only] = read(step("sed -n '1,9p' a.py; echo ---; cat b.py", "def parse(text):\n    pass\n---\n")).steps
-    assert (only.passages[0].kind, only.passages[0].scope, only.passages[0].path) == ("source", "parse", None)
+    assert (only.passages[0].kind, only.passages[0].scope, only.passages[0].path) == ("source", "parse", "a.py")
 
 
 @pytest.mark.parametrize("error", ["cat: a.py: No such file or directory", "File a.py not found"])

@@ -39,7 +39,7 @@ class Output:
 
 
 def read_output(text: str, action: Invocation) -> Output:
-    shown, exit_code, has_failed = read_result(text if action.is_reading else _LIBRARY_FRAME.sub("", text), action)
+    shown, exit_code, has_failed, *_ = read_result(text if action.is_reading else _LIBRARY_FRAME.sub("", text), action)
     lines = [line._replace(text=shortened(line.text, LONGEST_LINE)) for line in shown]
     # Source and listings are full of the word "error".
     is_report = has_failed or not (action.is_reading or action.is_listing)
