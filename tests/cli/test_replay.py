@@ -74,7 +74,7 @@ def test_each_run_has_a_live_run_s_budget_and_its_own_model_s_prices(tmp_path):
 def test_reasoning_that_the_provider_reported_is_in_the_dollars(tmp_path):
     steps = noise(2)
     plain = results(save_as("gpt-5", tmp_path / "a.traj.json", steps))["policies"][0]["dollars"]
-    steps[0][0]["extra"] = {"response": {"choices": [{"message": {}}], "usage": {"prompt_tokens": 20, "completion_tokens": 10_000}}}
+    steps[0][0]["extra"] = {"response": {"choices": [{"message": {}}], "usage": {"completion_tokens": 10_000}}}
     thought = results(save_as("gpt-5", tmp_path / "a.traj.json", steps))["policies"][0]["dollars"]
     assert thought - plain == pytest.approx(10_000 * model_info("gpt-5")["output_cost_per_token"], rel=0.01)
 
