@@ -20,7 +20,7 @@ def shell(command: str) -> str:
 
 model, task, path = sys.argv[1:]
 messages = [{"role": "system", "content": "You are a programmer."}, {"role": "user", "content": task}]
-with Memory({"mode": "digest", "budget": 32_768}) as memory:
+with Memory({"mode": "digest", "budget": 32_768}, run_command=shell) as memory:
     while True:
         reply = memory.completion(model=model, messages=messages, tools=[BASH]).choices[0].message
         messages.append(reply)

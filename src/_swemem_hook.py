@@ -1,4 +1,4 @@
-"""Attaches the plugin to SWE-agent when, and only if, SWE-agent is imported.
+"""Attaches the plugin to a harness when, and only if, that harness is imported.
 
 A .pth file loads this into every interpreter of the environment, so it is tiny and imports nothing new.
 """
@@ -11,13 +11,13 @@ if TYPE_CHECKING:
     from importlib.machinery import ModuleSpec
 
 
-class SweAgentFinder:
+class HarnessFinder:
     def find_spec(self, name: str, path: Sequence[str] | None = None, target: object = None) -> ModuleSpec | None:
-        if name not in ("sweagent.agent.agents", "sweagent.run.run_replay"):
+        if not name.startswith(("sweagent.", "minisweagent.")):
             return None
-        from swemem_plugin.harness.sweagent import patching_spec
+        from swemem_plugin.harness.import_hook import PATCHES, patching_spec
 
-        return patching_spec(name, path)
+        return patching_spec(name, path) if name in PATCHES else None
 
 
-sys.meta_path.insert(0, SweAgentFinder())
+sys.meta_path.insert(0, HarnessFinder())

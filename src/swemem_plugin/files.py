@@ -1,6 +1,7 @@
 """Output files that appear whole or not at all, and JSON in and out."""
 
 import json
+import os
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -20,11 +21,29 @@ def staged(path: Path, *, overwrite: bool = False, inputs: Iterable[Path] = ()) 
     target.parent.mkdir(parents=True, exist_ok=True)
     scratch = target.with_name(f".{target.name[:40]}.{uuid4().hex[:8]}.partial")
     try:
-        yield scratch
-        _check_free(path, overwrite)  # A long export gives another command time to write it.
+        with _nameless_until_done(scratch) as written:
+            yield written
+            _check_free(path, overwrite)  # A long export gives another command time to write it.
         scratch.replace(target)
     finally:
         scratch.unlink(missing_ok=True)
+
+
+@contextmanager
+def _nameless_until_done(path: Path) -> Iterator[Path]:
+    """Yield where to write `path`. On Linux that is a file with no name, so that even a kill leaves nothing behind."""
+    try:
+        descriptor = os.open(path.parent, os.O_TMPFILE | os.O_WRONLY, 0o666)
+    except AttributeError, OSError:
+        descriptor = None
+    if descriptor is None:
+        yield path
+        return
+    try:
+        yield (nameless := Path(f"/proc/self/fd/{descriptor}"))
+        os.link(nameless, path, follow_symlinks=True)
+    finally:
+        os.close(descriptor)
 
 
 def _check_free(path: Path, overwrite: bool) -> None:

@@ -8,7 +8,7 @@ from swemem_plugin.memory.core.events import Start, StripThinking
 from tests.support.harnesses import both_harnesses, play
 from tests.support.models import compress, emit
 
-ADAPTIVE = {"model": "anthropic/claude-opus-4-6", "options": {"thinking": {"type": "adaptive"}, "max_tokens": 2000}}
+ADAPTIVE = {"model": "anthropic/claude-opus-5-6", "options": {"thinking": {"type": "adaptive"}, "max_tokens": 2000}}
 MANUAL = {"model": "anthropic/claude-sonnet-4-5", "options": {"thinking": {"type": "enabled", "budget_tokens": 1024}}}
 TURNS = [*(emit(200, n) for n in range(6)), compress(3, 4), emit(20), emit(20, 1)]
 

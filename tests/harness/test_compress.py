@@ -164,5 +164,5 @@ def test_each_mode_offers_its_own_tools(harness, tmp_path):
         return [tool["function"]["name"] for tool in request.tools]
 
     assert offered({}) == ["bash", "compress", "recall"]
-    assert offered({"mode": "digest"}) == ["bash", "recall"]
-    assert offered({"mode": "digest", "recall": False}) == ["bash"]
+    assert offered({"mode": "monitor"}) == ["bash", "recall"]
+    assert offered({"mode": "monitor", "recall": False}) == ["bash"]

@@ -65,7 +65,7 @@ def test_the_agents_own_model_is_the_default_second_model(harness, mode, tmp_pat
 def test_claude_serves_as_its_own_second_model_without_the_agents_thinking(mode, thinking, tmp_path):
     script, shell = Script(TURNS), Shell()
     kind = "bound" if thinking["type"] == "adaptive" else "manual"
-    model = "anthropic/claude-opus-4-6" if kind == "bound" else "anthropic/claude-sonnet-4-5"
+    model = "anthropic/claude-opus-5-6" if kind == "bound" else "anthropic/claude-sonnet-4-5"
     with StrictProvider(lambda r: second_model(r) if is_for_memory(r) else script(r), thinking=kind) as server:
         path = run_harness(
             "mini", tmp_path, server.url, settings(mode), shell, model=model, options={"thinking": thinking}

@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 
 from swemem_plugin import Policy
 from swemem_plugin.cli.demo.provider import order_problem
-from swemem_plugin.memory.core.events import Budget, Compress, Incident, Rewrite, StripThinking, Usage
+from swemem_plugin.memory.core.events import Budget, Compress, Incident, Offer, Rewrite, StripThinking, Usage
 from swemem_plugin.memory.core.journal import Journal, rebuild
 from swemem_plugin.memory.core.messages import calls_of, text_of
 from swemem_plugin.memory.policies.context import AgentProfile
@@ -62,7 +62,7 @@ def assert_spans_nest(session):
     ratio=st.sampled_from([0.9, 1.0, 1.15]),
 )
 def test_any_run_is_valid_within_budget_append_only_and_rebuilds(script, mode, budget, ratio):
-    session = Session(Settings(mode=mode, budget=budget), AgentProfile())
+    session = Session(Settings(mode=mode, budget=budget), AgentProfile(binds_thinking=True))
     session.observe(HEAD)
     sent, requery = [], []
     for turn in script:
@@ -92,7 +92,8 @@ def test_any_run_is_valid_within_budget_append_only_and_rebuilds(script, mode, b
     assert_spans_nest(session)
     for before, after in pairwise(requests):
         explained = before.call.requery or any(
-            isinstance(edit, Compress | StripThinking) or (isinstance(edit, Rewrite) and edit.index < before.call.at)
+            isinstance(edit, Compress | StripThinking | Offer)
+            or (isinstance(edit, Rewrite) and edit.index < before.call.at)
             for edit in after.edits
         )
         assert explained or after.messages[: len(before.messages)] == before.messages

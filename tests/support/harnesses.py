@@ -91,10 +91,22 @@ def essence(messages):
     ]
 
 
-def play(harness, folder, turns, swemem, *, outputs=None, model=None, options=None, agent=None, **provider):
-    """One run of scripted `turns`. `swemem=False` is the stock harness; `provider` goes to StrictProvider."""
+def play(
+    harness,
+    folder,
+    turns,
+    swemem,
+    *,
+    outputs=None,
+    model=None,
+    options=None,
+    agent=None,
+    server=StrictProvider,
+    **provider,
+):
+    """One run of scripted `turns`. `swemem=False` is the stock harness; `provider` goes to the `server` class."""
     shell = Shell(outputs or {})
-    with StrictProvider(Script(turns, STYLES[harness]), **provider) as server:
+    with server(Script(turns, STYLES[harness]), **provider) as server:
         path = run_harness(harness, folder, server.url, swemem, shell, model=model, options=options, agent=agent)
     return Outcome(path, server, shell.commands)
 
@@ -110,6 +122,11 @@ def run_harness(harness, folder, url, swemem, shell, *, model=None, options=None
     return run(harness, Path(folder), url, swemem, shell, model, options or {}, agent or {}, task)
 
 
+def is_a_look(command):
+    """Whether it is the plugin's look at the workspace, which a scripted shell has nothing to show to."""
+    return command.startswith("sh -c ")
+
+
 def _run_mini(harness, folder, url, swemem, shell, model, options, agent, task):
     from minisweagent.agents.default import DefaultAgent
     from minisweagent.environments.local import LocalEnvironment
@@ -119,6 +136,8 @@ def _run_mini(harness, folder, url, swemem, shell, model, options, agent, task):
 
     class Environment(LocalEnvironment):
         def execute(self, action, *args, **kwargs):
+            if is_a_look(action["command"]):
+                return {"output": "", "returncode": 0, "exception_info": ""}
             text = shell.run(action["command"])
             if action["command"] == "finish":
                 self._check_finished({"output": "COMPLETE_TASK_AND_SUBMIT_FINAL_OUTPUT\ndone", "returncode": 0})

@@ -1,7 +1,7 @@
 """`Memory`: the plugin for an agent loop of your own."""
 
 import logging
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from pathlib import Path
 from typing import Any, Self
@@ -28,7 +28,14 @@ logger = logging.getLogger("swemem")
 class Memory:
     """The memory of one run. Call `completion` where you would call `litellm.completion`."""
 
-    def __init__(self, settings: Settings | Mapping[str, Any] | None = None) -> None:
+    def __init__(
+        self, settings: Settings | Mapping[str, Any] | None = None, run_command: Callable[[str], str] | None = None
+    ) -> None:
+        """`run_command` runs a shell line in the agent's workspace and returns its output, whole.
+
+        With it, each compression shows the workspace's real changes. Without it, they are inferred from the history.
+        """
+        self._run_command = run_command
         self.settings = Settings.parse(settings)
         load_policy(self.settings.mode)  # A wrong import path is refused now, and not at the first call.
         self.cost = 0.0
@@ -65,7 +72,9 @@ class Memory:
 
     def _begin(self, model: str, tools: list[Tool], options: dict[str, Any]) -> Exchange:
         endpoint = Endpoint.of_call(model, options)
-        profile = AgentProfile.of_model(endpoint, self.settings.window, tools=copied(tools), as_text=not tools)
+        profile = AgentProfile.of_model(
+            endpoint, self.settings.window, tools=copied(tools), as_text=not tools, run_command=self._run_command
+        )
         session = Session(self.settings, profile, log=logger.log)
         if taken := session.memory_tools.keys() & {tool.get("function", tool).get("name") for tool in tools}:
             raise SwememError(f"One of your tools is named {taken.pop()!r}, which swemem-plugin provides.")

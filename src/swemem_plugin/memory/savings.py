@@ -26,7 +26,7 @@ def dollars_saved(
     ours, stock = Bill(prices), Bill(prices)
     provider_tokens, own_output = 0, 0.0
     for request in rebuild(history, journal):
-        call, tools = request.call, journal.start.tools
+        call, tools = request.call, request.tools
         if call.refused and not call.usage.prompt_tokens:
             continue
         ours.add(request.messages, tools)

@@ -107,4 +107,4 @@ class Run:
                     kept_from = edit.kept_from
             call = Call(at=at, hash="", size=0, usage=self.reply_usage.get(at, Usage()))
             prompt = shown[:at] if kept_from is None else shown[:MINI_HEAD] + shown[kept_from:at]
-            yield Request(call, prompt, step, 0, edits, self.history[at])
+            yield Request(call, prompt, step, 0, edits, self.history[at], self.tools)

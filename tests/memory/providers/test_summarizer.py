@@ -186,7 +186,7 @@ sys.stdin.read()
         process = subprocess.Popen([sys.executable, "-c", script, provider.url], **pipes)
         silent[0].settimeout(4 * PATIENCE)
         with silent[0].accept()[0]:
-            assert process.communicate(timeout=PATIENCE)[0] == b""
+            assert not (said := process.communicate(timeout=PATIENCE)[0]), said.decode()
     assert process.returncode == 0
 
 

@@ -5,6 +5,7 @@ model:
     mode: background
     budget: 32768
     recall: false
+    workspace: false
     background:
       every: 4
       lag: 4

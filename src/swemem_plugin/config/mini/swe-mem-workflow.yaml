@@ -5,3 +5,4 @@ model:
     mode: monitor
     budget: 32768
     recall: false
+    workspace: false

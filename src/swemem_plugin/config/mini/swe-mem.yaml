@@ -5,3 +5,4 @@ model:
     mode: tool
     budget: 32768
     recall: false
+    workspace: false

@@ -4,6 +4,7 @@ agent:
     mode: background
     budget: 32768
     recall: false
+    workspace: false
     background:
       every: 4
       lag: 4

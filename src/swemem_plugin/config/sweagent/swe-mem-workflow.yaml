@@ -4,3 +4,4 @@ agent:
     mode: monitor
     budget: 32768
     recall: false
+    workspace: false

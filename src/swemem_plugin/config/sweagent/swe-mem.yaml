@@ -4,3 +4,4 @@ agent:
     mode: tool
     budget: 32768
     recall: false
+    workspace: false

@@ -1,7 +1,7 @@
 """How mini's model classes differ. Each hard-codes the bash tool, and takes a longer list in its own way."""
 
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, partial
 from typing import Any, Literal
 
 from minisweagent.config import builtin_config_dir, get_config_from_spec
@@ -10,9 +10,10 @@ from minisweagent.models.utils.actions_toolcall import BASH_TOOL
 
 from swemem_plugin import SwememError
 from swemem_plugin.harness.mini.callers import command_configs
-from swemem_plugin.memory.core.messages import Tool
+from swemem_plugin.memory.core.messages import Tool, copied
 from swemem_plugin.memory.policies.context import AgentProfile
 from swemem_plugin.memory.providers.models import load_litellm
+from swemem_plugin.memory.providers.worker import in_daemon_thread
 from swemem_plugin.memory.settings.base import Endpoint
 
 
@@ -24,16 +25,31 @@ class Base:
     def send(self, model: Any, stock_query: Any, messages: list[Any], tools: list[Tool], **options: Any) -> Any:
         if self.api == "text":
             return stock_query(messages, **options)
-        if self.api == "responses":
-            tools = [{"type": "function", **tool["function"]} for tool in tools]
         if self.route in ("openrouter", "requesty"):
-            return stock_query(messages, tools=tools, **options)
+            return stock_query(messages, tools=self._schemas(tools), **options)
         if self.route == "litellm":
             chat, responses = load_litellm().completion, load_litellm().responses
         else:
             chat, responses = model.client.chat.completions.create, model.client.responses.create
-        options = {"model": model.config.model_name, "tools": tools, **options}
-        return chat(messages=messages, **options) if self.api == "chat" else responses(input=messages, **options)
+        return (responses if self.api == "responses" else chat)(**self._request(model, messages, tools) | options)
+
+    def send_async(self, model: Any, stock_query: Any, messages: list[Any], tools: list[Tool], **options: Any) -> Any:
+        """`send`, to be awaited. Only litellm can hang up on a call, so the other routes get a thread."""
+        if self.route != "litellm":
+            return in_daemon_thread(partial(self.send, model, stock_query, messages, tools, **options))
+        send = load_litellm().aresponses if self.api == "responses" else load_litellm().acompletion
+        return send(**self._request(model, messages, tools) | copied(options))
+
+    def _request(self, model: Any, messages: list[Any], tools: list[Tool]) -> dict[str, Any]:
+        request = {"model": model.config.model_name, "input" if self.api == "responses" else "messages": messages}
+        return request | {"tools": self._schemas(tools)} if tools else request
+
+    def _schemas(self, tools: list[Tool]) -> list[Tool]:
+        if self.api != "responses":
+            return copied(tools)
+        # Unless told not to, the Responses API makes a schema strict, and so every optional argument required.
+        bash, *ours = ({"type": "function", **tool["function"]} for tool in copied(tools))
+        return [bash, *(tool | {"strict": False} for tool in ours)]
 
     def profile(self, config: Any, window: int | None) -> AgentProfile:
         """A router that litellm cannot reach still names a model that litellm may know."""

@@ -2,6 +2,8 @@
 
 import logging
 import sys
+from collections.abc import Awaitable
+from dataclasses import replace
 from functools import partial
 from types import SimpleNamespace
 from typing import Any
@@ -14,14 +16,16 @@ from swemem_plugin import SwememError
 from swemem_plugin.harness.compatibility import MINI
 from swemem_plugin.harness.mini.bases import base_of, builtin_class, stock_class
 from swemem_plugin.harness.mini.callers import calling_agent
+from swemem_plugin.harness.mini.outputs import scrub_logs, take_over_saving
 from swemem_plugin.memory.core.dialects import from_mini, to_response_items
 from swemem_plugin.memory.core.messages import Message, copied
 from swemem_plugin.memory.providers.models import load_litellm
+from swemem_plugin.memory.providers.replies import message_of
 from swemem_plugin.memory.session import Session
 from swemem_plugin.memory.session.exchange import Exchange, PromptRefused, Stuck
 from swemem_plugin.memory.session.safety_net import ContextExhausted
 from swemem_plugin.memory.settings import Settings
-from swemem_plugin.memory.settings.base import without_secrets
+from swemem_plugin.memory.settings.secrets import secrets_in, without_secrets
 
 logger = logging.getLogger("minisweagent.swemem")
 Stock: Any = object
@@ -38,12 +42,18 @@ class _Sender(Stock):
         return copied(messages)
 
     def _query(self, messages: list[dict[str, Any]], **kwargs: Any) -> Any:
-        send = partial(self._base.send, self, super()._query, messages, copied(self.session.tools))
-        return self._exchange.send(send, self.config.model_kwargs | kwargs)
+        stock_query, tools = super()._query, self.session.tools
+
+        def again(prompt: list[Message], **options: Any) -> Awaitable[Any]:
+            return self._base.send_async(self, stock_query, self._prepare_messages_for_api(prompt), tools, **options)
+
+        send = partial(self._base.send, self, stock_query, messages, tools)
+        return self._exchange.send(send, self.config.model_kwargs | kwargs, again)
 
 
 class Model(Stock):
     def __new__(cls, *, swemem: Any = None, **config: Any) -> Model:
+        scrub_logs(secrets_in(config | {"swemem": swemem}))
         stock = stock_class(Settings.parse(swemem).base_model_class, config)
         builtin = builtin_class(stock)
         MINI.require(builtin, _RELIED_ON)
@@ -58,9 +68,14 @@ class Model(Stock):
         self.abort_exceptions: list[type[BaseException]] = [*self.abort_exceptions, PromptRefused]
         self._settings = Settings.parse(swemem)
         with MINI.attaching():
-            self._profile = self._base.profile(self.config, self._settings.window or self.config.context_window)
+            profile = self._base.profile(self.config, self._settings.window or self.config.context_window)
+        self._profile = replace(profile, run_command=self._run_command)
+        self._agent: Any = None
         self._messages: list[dict[str, Any]] = []
         self._begin_run()
+
+    def _run_command(self, command: str) -> str:
+        return self._agent.env.execute({"command": command})["output"]
 
     @property
     def context_window(self) -> int:
@@ -74,17 +89,15 @@ class Model(Stock):
         self._exchange = Exchange(self.session, cache_marks=1 if marks_cache else 0)
 
     def query(self, messages: list[dict[str, Any]], **kwargs: Any) -> dict[str, Any]:
-        if agent := calling_agent(self):
-            messages = agent.messages
-        seen = len(self.session.history)
-        if (
-            self.session.closed
-            or len(messages) < seen
-            or (seen and from_mini(messages[seen - 1]) != self.session.history[-1])
-        ):
+        agent, history = calling_agent(self), self.session.history
+        messages = agent.messages if agent else messages
+        last_seen = messages[len(history) - 1 : len(history)]
+        if self.session.closed or (history and list(map(from_mini, last_seen)) != history[-1:]):
             self.session.close()
             self._begin_run()
-        self._messages = messages
+        if agent and messages is not self._messages:
+            take_over_saving(agent)
+        self._agent, self._messages = agent, messages
         self.session.observe(map(from_mini, messages[len(self.session.history) :]))
         try:
             reply = self._exchange.converse(partial(super().query, **kwargs))
@@ -106,8 +119,7 @@ class Model(Stock):
 
     def _parse_actions(self, response: Any) -> list[dict[str, Any]]:
         """Our calls stay out of the actions, so the environment never sees them."""
-        saved = response if isinstance(response, dict) else response.model_dump()
-        message = from_mini(saved["choices"][0]["message"] if "choices" in saved else saved)
+        message = message_of(response)
         if not (own := self._exchange.own_calls(message)):
             return super()._parse_actions(response)
         try:

@@ -1,19 +1,22 @@
 """The plugin as a layer over SWE-agent's `DefaultAgent`."""
 
+import asyncio
 import logging
 from collections.abc import Callable
+from dataclasses import replace
 from functools import cache, partial
 from typing import Any
 
 from sweagent.agent import models
 from sweagent.agent.agents import DefaultAgent
 from sweagent.exceptions import ContextWindowExceededError, FormatError
+from swerex.runtime.abstract import Command
 
 from swemem_plugin.harness.compatibility import SWE_AGENT
+from swemem_plugin.harness.saving import TrajectoryWriter
 from swemem_plugin.harness.sweagent.profile import cache_marks, displaced_processors, profile_of, register_tools
 from swemem_plugin.harness.sweagent.provider import Route
 from swemem_plugin.harness.sweagent.replay import ReplayedSession
-from swemem_plugin.harness.sweagent.saving import TrajectoryWriter
 from swemem_plugin.memory.core.dialects import from_sweagent
 from swemem_plugin.memory.core.journal import Journal
 from swemem_plugin.memory.core.messages import Message, ToolCall
@@ -22,9 +25,9 @@ from swemem_plugin.memory.session import Session
 from swemem_plugin.memory.session.exchange import Exchange, PromptRefused, Stuck
 from swemem_plugin.memory.session.safety_net import ContextExhausted
 from swemem_plugin.memory.settings import Settings
-from swemem_plugin.memory.settings.base import without_secrets
 
 Entry = dict[str, Any]
+_COMMAND_SECONDS = 20
 _RELIED_ON = (
     *("add_system_message_to_history", "add_instance_template_to_history", "add_step_to_trajectory", "messages"),
     *("forward", "handle_action", "step", "replay_config", "get_trajectory_data", "save_trajectory"),
@@ -38,7 +41,8 @@ class MemoryAgent(DefaultAgent):
 
     def configure_memory(self, settings: Settings) -> None:
         SWE_AGENT.require(self, ["history", "_trajectory", "_chook", "_replay_config", "traj_path"])
-        self._profile = profile_of(self, settings)
+        self._profile = replace(profile_of(self, settings), run_command=self._run_command)
+        self._directory: str | None = None
         self._cache_marks = cache_marks(self.history_processors)
         if displaced := displaced_processors(self.history_processors):
             self._log(logging.INFO, f"taking over old messages from these history processors: {', '.join(displaced)}")
@@ -47,7 +51,7 @@ class MemoryAgent(DefaultAgent):
         self._own_call: ToolCall | None = None
         self._state: dict[str, str] = {}
         self._shown = 0
-        self._writer = TrajectoryWriter()
+        self._writer = TrajectoryWriter("trajectory", "history")
         if isinstance(self.model, models.ReplayModel):
             # Its settings come from a trajectory, and name no endpoint to trust.
             self._use(ReplayedSession(settings, self._profile, None, self._log))
@@ -64,6 +68,12 @@ class MemoryAgent(DefaultAgent):
 
     def _log(self, level: int, line: str) -> None:
         self.logger.log(level, "swemem: %s", line)
+
+    def _run_command(self, command: str) -> str:
+        """Run it where the agent began, in a process beside the agent's shell, which stays as it was."""
+        self._directory = self._directory or self._state.get("working_dir") or self._env.communicate("pwd").strip()
+        request = Command(command=command, shell=True, cwd=self._directory or None, timeout=_COMMAND_SECONDS)
+        return asyncio.run(self._env.deployment.runtime.execute(request)).stdout
 
     def add_system_message_to_history(self) -> None:
         register_tools(self, self.session.memory_tools.values())
@@ -87,6 +97,9 @@ class MemoryAgent(DefaultAgent):
         kinds = {"system": "system_prompt", "assistant": "action"}
         entries = [{**m, "agent": self.name, "message_type": kinds.get(m["role"], "observation")} for m in prompt]
         for entry in entries:
+            # SWE-agent's own `cache_control` leaves each message that it has marked as a list.
+            if self._cache_marks and entry["message_type"] == "observation" and isinstance(entry["content"], str):
+                entry["content"] = [{"type": "text", "text": entry["content"]}]
             if "tool_call_id" in entry:
                 entry["tool_call_ids"] = [entry.pop("tool_call_id")]
         return entries
@@ -106,7 +119,8 @@ class MemoryAgent(DefaultAgent):
         try:
             return stock_forward(self._as_entries(prompt))
         except ContextWindowExceededError as error:  # From SWE-agent's own count, before any request.
-            raise PromptRefused("overflow") from error
+            self.session.recover("overflow")
+            raise PromptRefused from error
 
     def _parse(self, output: dict[str, Any]) -> tuple[str, str]:
         self.session.record()
@@ -168,10 +182,7 @@ class MemoryAgent(DefaultAgent):
         """SWE-agent turns each string that names an existing file into a path: `mode: tool`, beside a `tool` folder."""
         stock = value.model_copy(update={"agent": value.agent.model_copy(update={"swemem": None})})
         DefaultAgent.replay_config.fset(self, stock)
-        agent = self._replay_config.agent
-        agent.swemem = self.session.settings
-        for name in ("api_base", "completion_kwargs", "fallbacks"):
-            setattr(agent.model, name, without_secrets(getattr(agent.model, name)))
+        self._replay_config.agent.swemem = self.session.settings
 
     def get_trajectory_data(self) -> dict[str, Any]:
         data = super().get_trajectory_data()
@@ -182,10 +193,10 @@ class MemoryAgent(DefaultAgent):
         growing = {"trajectory": self._trajectory, "history": self.history}
         self._trajectory, self.history = [], []  # Or they would be copied.
         try:
-            rest = {key: value for key, value in self.get_trajectory_data().items() if key not in growing}
+            data = self.get_trajectory_data()
         finally:
             self._trajectory, self.history = growing.values()
-        self._writer.write(self.traj_path, growing, rest)
+        self._writer.write(self.traj_path, data | growing)
 
 
 @cache

@@ -1,12 +1,15 @@
 """The only changes made to SWE-agent's classes. They run whenever it is imported, and do nothing without the key."""
 
+from collections.abc import Callable
 from typing import Annotated, Any
 
-from pydantic import BeforeValidator, Field
+from pydantic import BeforeValidator, Field, GetCoreSchemaHandler
 from pydantic.fields import FieldInfo
+from pydantic_core import core_schema
 
 from swemem_plugin.harness.compatibility import SWE_AGENT
 from swemem_plugin.memory.settings import Settings
+from swemem_plugin.memory.settings.secrets import config_without_secrets
 
 _KEY: Any = Annotated[
     Settings | None,
@@ -22,8 +25,9 @@ def patch_agents(agents: Any) -> None:
         return
     stock_from_config = agents.DefaultAgent.from_config.__func__
     agents.DefaultAgentConfig.model_fields["swemem"] = FieldInfo.from_annotated_attribute(_KEY, None)
-    agents.DefaultAgentConfig.model_rebuild(force=True)
-    agents.RetryAgentConfig.model_rebuild(force=True)
+    for config in (agents.DefaultAgentConfig, agents.RetryAgentConfig):
+        config.__get_pydantic_core_schema__ = classmethod(_schema_that_hides_keys)
+        config.model_rebuild(force=True)
 
     def from_config(cls: type, config: Any) -> Any:
         if getattr(config, "swemem", None) is None:
@@ -36,6 +40,21 @@ def patch_agents(agents: Any) -> None:
         return agent
 
     agents.DefaultAgent.from_config = classmethod(from_config)
+
+
+def _schema_that_hides_keys(cls: type, source: type, handler: GetCoreSchemaHandler) -> Any:
+    """SWE-agent saves its config as JSON in several files, so keys are masked where that JSON is made."""
+    schema = handler(source)
+    serializer = core_schema.wrap_serializer_function_ser_schema(_without_keys, when_used="json")
+    handler.resolve_ref_schema(schema)["serialization"] = serializer  # type: ignore[index]
+    return schema
+
+
+def _without_keys(config: Any, serialize: Callable[[Any], Any]) -> Any:
+    saved = serialize(config)
+    if any(getattr(agent, "swemem", None) for agent in getattr(config, "agent_configs", [config])):
+        saved |= {key: config_without_secrets(saved[key]) for key in saved.keys() & {"model", "retry_loop"}}
+    return saved
 
 
 def patch_replay(run_replay: Any) -> None:

@@ -38,7 +38,7 @@ class Route:
 
     def completion(self, **options: Any) -> Any:
         if "tools" in options:
-            options["tools"] = copied(options["tools"])
+            options["tools"] = copied(self.exchange.session.tools)
         return self.exchange.send(litellm.completion, options)
 
     def token_counter(self, messages: list[Message], **tokenizer: Any) -> int:

@@ -1,12 +1,12 @@
 """`sweagent run-replay`: the saved journal's edits are applied as they were, and no model is called."""
 
 from collections import deque
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 
-from swemem_plugin.memory.core.events import Call, Compress, Event, Spend, Start
+from swemem_plugin.memory.core.events import Call, Compress, Offer, Spend, Start
 from swemem_plugin.memory.core.journal import Journal
 from swemem_plugin.memory.core.messages import Message, ToolCall
-from swemem_plugin.memory.policies.context import AgentProfile, Context
+from swemem_plugin.memory.policies.context import AgentProfile
 from swemem_plugin.memory.policies.digest import Digest
 from swemem_plugin.memory.policies.tool import CompressTool
 from swemem_plugin.memory.providers.replies import Reply
@@ -22,17 +22,17 @@ class ReplayedSession(Session):
         # The settings come from a trajectory, so an import path in them is never followed.
         stand_in = CompressTool if settings.mode == "tool" else Digest
         super().__init__(settings, profile, log=log, policy=stand_in(settings, profile))
-        if saved and saved.events:
-            self.memory_tools |= {t["function"]["name"]: t for t in saved.start.tools[len(profile.tools) :]}
         events = saved.events if saved else []
+        for offer in (event for event in events if isinstance(event, Start | Offer)):
+            self.memory_tools |= {tool["function"]["name"]: tool for tool in offer.tools[len(profile.tools) :]}
         self._saved_calls = {event.at: event for event in events if isinstance(event, Call) and not event.refused}
         self._edits = deque(event for event in events if not isinstance(event, Call | Spend))
 
-    def _start_event(self) -> Start:
+    def _start_event(self, offer: Offer) -> Start:
         if self._edits and isinstance(start := self._edits.popleft(), Start) and start.at == len(self.history):
             return start
         self._leave_journal()
-        return super()._start_event()
+        return super()._start_event(offer)
 
     def _edit(self, requery: Sequence[Message]) -> None:
         # A requery means that the environment answered differently, and the steps no longer line up.
@@ -42,11 +42,9 @@ class ReplayedSession(Session):
             return
         self._admitted = len(self.history)
         self.context.view.admit(self._admitted)
-        self.recorder.consult(self._due_edits, trusted=True)
-
-    def _due_edits(self, context: Context) -> Iterator[Event]:
-        while self._edits and self._edits[0].at <= context.at and not self._agent_compression():
-            yield self._edits.popleft()
+        with self.recorder.surviving("the saved journal"):
+            while self._edits and self._edits[0].at <= self._admitted and not self._agent_compression():
+                self.recorder.commit(self._edits.popleft())
 
     def _agent_compression(self) -> Compress | None:
         event = self._edits[0] if self._edits else None
@@ -56,11 +54,13 @@ class ReplayedSession(Session):
         self._edits.clear()
         self._saved_calls.clear()
 
-    def record(self, reply: Reply = Reply()) -> None:
+    def record(self, reply: Reply = Reply()) -> bool:
         """The saved usage calibrates the meter, so that refusals and pages read as they did."""
+        call = self._saved_calls.get(self.context.at)
         super().record(reply)
-        if call := self._saved_calls.get(self.context.at):
-            self.context.meter.calibrate(self.context.messages + call.requery, call.usage.prompt_tokens)
+        if call:
+            self.context.meter.calibrate(self.context.messages + call.requery, call.usage)
+        return True
 
     def answer(self, call: ToolCall, *, alone: bool = True) -> str:
         if event := self._agent_compression():

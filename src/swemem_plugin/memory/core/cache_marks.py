@@ -7,21 +7,24 @@ from swemem_plugin.memory.core.messages import Message
 _MARK = {"type": "ephemeral"}
 
 
-def with_cache_marks(messages: Sequence[Message], anchor: int, last: int) -> list[Message]:
+def with_cache_marks(messages: Sequence[Message], anchor: int | None, last: int) -> list[Message]:
     """Mark the system prompt, the `anchor` that the next compression will leave, and the `last` newest results.
 
-    The first two let a compression keep the head cached. Anthropic allows four marks.
+    The first two let a compression keep the head cached. Without an anchor, the marks are those that the harness
+    would set. Anthropic allows four.
     """
     results = [place for place, message in enumerate(messages) if message["role"] in ("user", "tool")]
-    places = {0, anchor, *results[::-1][: min(last, 2)]}
+    places = set(results[::-1][:last]) if anchor is None else {0, anchor, *results[::-1][: min(last, 2)]}
     return [_marked(message) if place in places else message for place, message in enumerate(messages)]
 
 
 def _marked(message: Message) -> Message:
     content = message.get("content")
-    if message["role"] == "tool" or not content:
+    if not content:
         return {**message, "cache_control": dict(_MARK)}
     blocks = content if isinstance(content, list) else [{"type": "text", "text": content}]
+    if message["role"] == "tool":
+        return {**message, "content": blocks, "cache_control": dict(_MARK)}
     return {**message, "content": [*blocks[:-1], {**blocks[-1], "cache_control": dict(_MARK)}]}
 
 

@@ -45,21 +45,25 @@ def _from_response(items: list[dict[str, Any]]) -> Message:
     return message | {"tool_calls": calls} if calls else message
 
 
+def _as_input(message: Message) -> Any:
+    if not isinstance(content := message["content"], list):
+        return content
+    return [block | {"type": "input_text"} if "text" in block else block for block in content]
+
+
 def to_response_items(message: Message) -> list[dict[str, Any]]:
     """The Responses API's input items for a message, with any clipping carried over."""
     if message["role"] == "tool":
-        return [{"type": "function_call_output", "call_id": message["tool_call_id"], "output": message["content"]}]
+        return [{"type": "function_call_output", "call_id": message["tool_call_id"], "output": _as_input(message)}]
     if "response_items" not in message:
-        if not isinstance(message["content"], list):
-            return [message]
-        blocks = [block | {"type": "input_text"} if "text" in block else block for block in message["content"]]
-        return [message | {"content": blocks}]
+        return [message | {"content": _as_input(message)}]
     text_changed = message["content"] != _from_response(message["response_items"])["content"]
     calls, text = iter(message.get("tool_calls") or ()), message["content"]
     items = []
     for item in message["response_items"]:
         if item.get("type") == "function_call":
-            item = item | {"arguments": next(calls)["function"]["arguments"]}
+            call = next(calls)
+            item = item | {"call_id": call["id"], "arguments": call["function"]["arguments"]}
         elif item.get("type") == "message" and text_changed:
             item, text = item | {"content": [{"type": "output_text", "text": text, "annotations": []}]}, ""
         items.append(item)

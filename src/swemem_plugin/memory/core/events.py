@@ -36,6 +36,16 @@ class Start(Event):
     tools: list[Tool] = field(default_factory=list)
     """Every schema sent, the harness's first. Empty when calls are written as text."""
     window: int | None = None
+    dormant: bool = False
+    """Requests are the harness's own, with no guidance, tool or tag of ours, until an `Offer`."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Offer(Event):
+    """A dormant run's guidance and tools begin. They take the place of those in `Start`."""
+
+    guidance: str
+    tools: list[Tool] = field(default_factory=list)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -77,6 +87,12 @@ class Compress(Event):
     note: str = ""
     """`remaining_work` between its markers."""
     status: str = ""
+    changes: str = ""
+    """The workspace's changes between their markers. They follow the latest step, and any earlier ones leave."""
+    earlier_plan: str | None = None
+    """What stands before an automatic summary for a note that its span held. In format 1, that note followed it."""
+    clears_reminders: bool = False
+    """Reminders to compress leave the steps that stay. In format 1, they did not."""
     analysis: str = ""
     turn: int | None = None
     """Where the agent's call stands in the history. It and its result leave the prompt."""

@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Iterator, Sequence
-from dataclasses import MISSING, dataclass, fields, is_dataclass
+from dataclasses import MISSING, dataclass, field, fields, is_dataclass
 from functools import cache
 from typing import Any
 
@@ -11,14 +11,16 @@ from pydantic import TypeAdapter, ValidationError
 from swemem_plugin import SwememError
 from swemem_plugin.memory.core import events
 from swemem_plugin.memory.core.events import Call, Event, Start
-from swemem_plugin.memory.core.messages import MAX_NESTING, Message, is_nested_beyond
-from swemem_plugin.memory.core.prefix import prompt_hasher
+from swemem_plugin.memory.core.messages import MAX_NESTING, Message, Tool, is_nested_beyond
+from swemem_plugin.memory.core.prefix import PromptHasher
 from swemem_plugin.memory.core.view import View
 
-FORMAT = 1
+FORMAT = 2
+"""Each format adds events and fields to the one before, whose journals read as they are."""
 
 EVENT_TYPES: dict[str, type[Event]] = {
     "start": events.Start,
+    "offer": events.Offer,
     "budget": events.Budget,
     "rewrite": events.Rewrite,
     "tag": events.Tag,
@@ -58,9 +60,9 @@ class Journal:
     @classmethod
     def load(cls, saved: Any) -> Journal:
         try:
-            if saved["format"] != FORMAT:
+            if saved["format"] not in range(1, FORMAT + 1):
                 raise JournalError(
-                    f"the journal has format {saved['format']!r}, and this release reads format {FORMAT}: "
+                    f"the journal has format {saved['format']!r}, and this release reads up to format {FORMAT}: "
                     "upgrade swemem-plugin"
                 )
             journal = cls(dict(saved["settings"]))
@@ -93,10 +95,10 @@ def _validator(name: str) -> TypeAdapter[Event]:
 def _plain(record: Any) -> dict[str, Any]:
     """A dataclass as a dict, less the fields that hold their default."""
     plain = {}
-    for field in fields(record):
-        value = getattr(record, field.name)
-        if value != (field.default if field.default_factory is MISSING else field.default_factory()):
-            plain[field.name] = _plain(value) if is_dataclass(value) else value
+    for one in fields(record):
+        value = getattr(record, one.name)
+        if value != (one.default if one.default_factory is MISSING else one.default_factory()):
+            plain[one.name] = _plain(value) if is_dataclass(value) else value
     return plain
 
 
@@ -113,6 +115,8 @@ class Request:
     """The events since the previous call."""
     reply: Message | None
     """What the history kept, at `call.at`. None if the call was refused, requeried or never answered."""
+    tools: list[Tool] = field(default_factory=list)
+    """The schemas sent with it."""
 
 
 def rebuild(history: Sequence[Message], journal: Journal) -> Iterator[Request]:
@@ -120,7 +124,7 @@ def rebuild(history: Sequence[Message], journal: Journal) -> Iterator[Request]:
     if not journal.events:
         return
     last_calls = {event.at: event for event in journal.events if isinstance(event, Call)}
-    hasher = prompt_hasher(journal.start.tools)
+    hasher = PromptHasher()
     edits: list[Event] = []
     try:
         view = View(history, journal.start)
@@ -130,11 +134,11 @@ def rebuild(history: Sequence[Message], journal: Journal) -> Iterator[Request]:
                 edits.append(event)
                 continue
             messages = view.messages + event.requery
-            if hasher(messages) != event.hash:
+            if hasher(view.tools, messages) != event.hash:
                 raise LookupError(f"the prompt of step {view.latest_step + 1} does not have its saved hash")
             answered = last_calls[event.at] is event and not event.refused and event.at < len(history)
             reply = history[event.at] if answered and history[event.at]["role"] == "assistant" else None
-            yield Request(event, messages, view.latest_step + 1, view.budget, edits, reply)
+            yield Request(event, messages, view.latest_step + 1, view.budget, edits, reply, view.tools)
             edits = []
     except LookupError as error:
         raise JournalError(f"the journal does not match its history: {error}") from None

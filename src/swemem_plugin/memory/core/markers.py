@@ -3,7 +3,8 @@
 import re
 
 _IMITATION = re.compile(
-    r"<(?=/?(?:memory_summary|remaining_work|from_the_user)\b)|\[(?=steps? \d{1,9}(?:-\d{1,9})?(?: compressed)? ?\|)",
+    r"<(?=/?(?:memory_summary|remaining_work|from_the_user|earlier_plan|workspace_changes)\b)"
+    r"|\[(?=steps? \d{1,9}(?:-\d{1,9})?(?: compressed)? ?\|)",
     re.IGNORECASE,
 )
 _LONE_SURROGATE = re.compile("[\ud800-\udfff]")
@@ -20,6 +21,20 @@ def summary(first: int, last: int, content: str, from_user: str = "") -> str:
 
 def note(after_step: int, remaining_work: str) -> str:
     return f'<remaining_work after_step="{after_step}">{neutralised(remaining_work)}</remaining_work>'
+
+
+def earlier_plan(note: str) -> str:
+    """A note that later steps have overtaken, under a name that no longer reads as an instruction."""
+    renamed = re.sub(r"(</?)remaining_work\b", r"\1earlier_plan", note)
+    return renamed if renamed == note else f"{renamed} (What follows is newer, and may have done or changed this.)"
+
+
+def changes(text: str) -> str:
+    return f"<workspace_changes>\n{neutralised(text)}\n</workspace_changes>"
+
+
+def without_reminder(tag: str) -> str:
+    return "".join(tag.partition("]")[:2])
 
 
 def status(first: int, last: int, left: int) -> str:

@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from typing import Any, cast
 
@@ -136,6 +136,20 @@ def has_thinking(message: Message) -> bool:
         or any(str(detail.get("format")).startswith("anthropic") for detail in message.get("reasoning_details") or ())
         or (isinstance(content, list) and any(block.get("type") in THINKING_TYPES for block in content))
     )
+
+
+def has_opaque_reasoning(message: Message) -> bool:
+    """Whether the provider may read more reasoning in the message than its text shows."""
+    items = message.get("response_items") or ()
+    return any(map(message.get, THINKING_FIELDS)) or any(item.get("type") == "reasoning" for item in items)
+
+
+def is_image(block: dict[str, Any]) -> bool:
+    return "image" in str(block.get("type"))
+
+
+def images_in(messages: Iterable[Message]) -> int:
+    return sum(sum(map(is_image, content)) for m in messages if isinstance(content := m.get("content"), list))
 
 
 def without_thinking(message: Message) -> Message:

@@ -24,7 +24,8 @@ def describe(event: Event) -> str | None:
     return None
 
 
-def closing_summary(events: Sequence[Event]) -> str:
+def closing_summary(events: Sequence[Event], dollars_saved: float | None) -> str:
+    """The line that ends a run. `dollars_saved` is negative for dollars added, and None for a model with no price."""
     sizes = [e.usage.prompt_tokens or e.size for e in events if isinstance(e, Call) and not e.refused]
     compressions = [e for e in events if isinstance(e, Compress)]
     budget = max(e.budget if isinstance(e, Start) else e.tokens for e in events if isinstance(e, Start | Budget))
@@ -37,6 +38,12 @@ def closing_summary(events: Sequence[Event]) -> str:
         parts.append(f"clipped messages: {len(clipped)}")
     if spends := [e for e in events if isinstance(e, Spend)]:
         parts.append(f"calls for memory: {len(spends)}, costing ${sum(e.cost for e in spends):.4f}")
+    if dollars_saved is None:
+        parts.append("no price is known for this model")
+    else:
+        parts.append(
+            f"about ${abs(dollars_saved):.4f} {'saved' if dollars_saved >= 0 else 'added'} against the whole history"
+        )
     if incidents := sum(isinstance(e, Incident) for e in events):
         parts.append(f"warnings: {incidents}, logged above")
     return "; ".join(parts)

@@ -25,16 +25,24 @@ class PrefixFold[T]:
 
     def __call__(self, messages: Sequence[Message]) -> T:
         shared = shared_length(self._messages, messages)
+        # In this order, Ctrl-C at any line leaves a value for each message that is remembered.
+        del self._messages[shared:]
         del self.running[shared + 1 :]
         for message in messages[shared:]:
             self.running.append(self._step(self.running[-1], message))
-        self._messages = list(messages)
+            self._messages.append(message)
         return self.running[-1]
 
 
-def prompt_hasher(tools: Sequence[Tool]) -> PrefixFold[str]:
+class PromptHasher:
     """A hash chain over the tools and then each message. Saved journals depend on this exact recipe."""
-    return PrefixFold(_link("", list(tools)), _link)
+
+    _chain: tuple[Sequence[Tool], PrefixFold[str]] | None = None
+
+    def __call__(self, tools: Sequence[Tool], messages: Sequence[Message]) -> str:
+        if self._chain is None or self._chain[0] is not tools:
+            self._chain = tools, PrefixFold(_link("", list(tools)), _link)
+        return self._chain[1](messages)
 
 
 def _link(previous: str, value: object) -> str:

@@ -5,7 +5,8 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
-from swemem_plugin.memory.core.events import Budget, Call, Compress, Event, Rewrite, Start, StripThinking, Tag
+from swemem_plugin.memory.core import markers
+from swemem_plugin.memory.core.events import Budget, Call, Compress, Event, Offer, Rewrite, Start, StripThinking, Tag
 from swemem_plugin.memory.core.messages import (
     FROM_USER,
     Message,
@@ -44,11 +45,12 @@ class Summary:
 
 @dataclass(frozen=True)
 class Note:
-    """Eq. 2's {f}, or a compression's status line, placed after `step`."""
+    """Eq. 2's {f}, the workspace's changes, or a compression's status line, placed after `step`."""
 
     step: int
     text: str
     remaining_work: str | None = None
+    is_changes: bool = False
 
 
 Item = Turn | Summary | Note
@@ -56,20 +58,35 @@ Item = Turn | Summary | Note
 
 def replace_span(items: Sequence[Item], event: Compress, latest_step: int) -> list[Item]:
     """Eq. 2: <p, steps before s, {c}, steps after e, {f}>."""
+    items = [item for item in items if not (isinstance(item, Note) and item.is_changes)]
     before = [item for item in items if item.step < event.first]
     after = [item for item in items if item.step > event.last]
-    middle: list[Item] = [Summary(event.first, event.summary, event)]
+    notes = [
+        Note(latest_step, event.changes, is_changes=True),
+        Note(latest_step, event.note, event.remaining_work),
+        Note(latest_step, event.status),
+    ]
+    return [*before, *_summary_of(items, event), *after, *(note for note in notes if note.text)]
 
-    newest = newest_note(items)
-    if event.remaining_work is None and newest and event.first <= newest.step <= event.last:
-        middle.append(replace(newest, step=event.last))
 
-    notes = [Note(latest_step, event.note, event.remaining_work), Note(latest_step, event.status)]
-    return [*before, *middle, *after, *(note for note in notes if note.text)]
+def _summary_of(items: Sequence[Item], event: Compress) -> list[Item]:
+    """The summary. An automatic one writes no note, so it keeps the newest if that was in its span."""
+    summary, note = Summary(event.first, event.summary, event), newest_note(items)
+    if event.remaining_work is not None or not note or not event.first <= note.step <= event.last:
+        return [summary]
+    if event.earlier_plan is None:
+        return [summary, replace(note, step=event.last)]
+    return [replace(note, step=event.first, text=event.earlier_plan), summary]
 
 
 def newest_note(items: Sequence[Item]) -> Note | None:
     return next((item for item in reversed(items) if isinstance(item, Note) and item.remaining_work), None)
+
+
+def _without_reminder(item: Item) -> Item:
+    if isinstance(item, Turn) and item.step and item.tag != (tag := markers.without_reminder(item.tag)):
+        return replace(item, tag=tag)
+    return item
 
 
 def render(items: Iterable[Item]) -> list[Message]:
@@ -90,6 +107,8 @@ class View:
         self.history = history
         self.start = start
         self.budget = start.budget
+        self.tools = start.tools
+        self.dormant = start.dormant
         self.items: list[Item] = [Turn(0, index, history[index]) for index in range(start.at)]
         self.steps: list[list[int]] = [list(range(start.at))]
         """For each step, its places in the history. Step 0 also has any complaint about the first reply."""
@@ -152,6 +171,8 @@ class View:
                 self.items = replace_span(self.items, event, self.latest_step)
                 self._rendered = None
                 self.reminded = self._reminder_waiting = False
+                if event.clears_reminders:
+                    self.items = [_without_reminder(item) for item in self.items]
                 if event.turn is not None:
                     self._withdrawn |= {event.turn, event.turn + 1}
             case Tag():
@@ -164,6 +185,9 @@ class View:
             case StripThinking():
                 for index in event.indices:
                     self._change_turn(index, message=without_thinking(self._find(index)[1].message))
+            case Offer():
+                self.tools, self.dormant = event.tools, False
+                self._change_turn(0, tag=event.guidance)
             case Budget():
                 self.budget = event.tokens
 

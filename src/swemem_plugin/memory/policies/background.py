@@ -1,8 +1,9 @@
 """CoMem: a second model summarizes the older steps while the agent goes on."""
 
-from collections.abc import Iterator
+from collections.abc import Awaitable, Iterator
 from concurrent.futures import Future
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
+from typing import Any
 
 from swemem_plugin.memory.core.events import Compress, Event, Incident
 from swemem_plugin.memory.core.view import View
@@ -10,6 +11,7 @@ from swemem_plugin.memory.policies.backoff import Backoff
 from swemem_plugin.memory.policies.base import Policy
 from swemem_plugin.memory.policies.clipping import step_limit
 from swemem_plugin.memory.policies.context import AgentProfile, Context
+from swemem_plugin.memory.policies.own_model import OwnModel
 from swemem_plugin.memory.policies.spans import compression_problem, first_foldable
 from swemem_plugin.memory.policies.summaries import Assignment, summarize, summarizer_for
 from swemem_plugin.memory.policies.transcript import Recap, Step, task_of
@@ -17,6 +19,7 @@ from swemem_plugin.memory.providers.prices import Rates
 from swemem_plugin.memory.providers.summarizer import Summarizer, SummarizerError
 from swemem_plugin.memory.providers.tokens import count_message
 from swemem_plugin.memory.settings import Settings
+from swemem_plugin.memory.settings.base import Endpoint
 
 _LEAD_MARGIN = 1.5
 """The next summary is given this many times the room that the agent filled during the last."""
@@ -26,17 +29,21 @@ def summary_cap(context: Context) -> int:
     return min(context.settings.background.max_tokens, context.room // 6)
 
 
-def assignment_for(view: View, first: int, last: int, max_tokens: int, earlier: Recap | None = None) -> Assignment:
+def assignment_for(
+    view: View, first: int, last: int, max_tokens: int, earlier: Recap | None = None, instructions: str = ""
+) -> Assignment:
     """Steps `first` to `last` as the harness recorded them, with `earlier` in place of those that it covers."""
     known = [earlier] if earlier and earlier.first == first else []
     steps = [Step(step, view.original(step)) for step in range(known[0].last + 1 if known else first, last + 1)]
-    return Assignment(task_of(view.original(0)), [*known, *steps], max_tokens)
+    return Assignment(task_of(view.original(0)), [*known, *steps], max_tokens, values={"instructions": instructions})
 
 
 def saved_assignment(view: View, event: Compress) -> Assignment:
     """What the summarizer was asked for a saved background compression. `view` is any that holds its steps."""
     earlier = Recap(**event.detail["earlier"]) if event.detail["earlier"] else None
-    return assignment_for(view, event.first, event.last, event.detail["max_tokens"], earlier)
+    return assignment_for(
+        view, event.first, event.last, event.detail["max_tokens"], earlier, event.detail.get("instructions", "")
+    )
 
 
 def written_summary(event: Compress) -> str:
@@ -65,10 +72,16 @@ class _Job:
 class Background(Policy):
     """One job at a time: it is begun, taken when written, and held until its swap is useful."""
 
+    starts_dormant = True
+
     def __init__(self, settings: Settings, profile: AgentProfile, summarizer: Summarizer | None = None) -> None:
         super().__init__(settings, profile)
         self._settings = settings.background
+        continues = not summarizer and settings.summarizer.is_unset and settings.background.reads == "new"
+        if continues and not profile.endpoint and profile.model:  # A router that only the harness can reach.
+            profile = replace(profile, endpoint=Endpoint(model=profile.model))
         self._summarizer = summarizer or summarizer_for(settings, profile)
+        self._own_model = OwnModel(self._summarizer) if continues else None
         self._backoff = Backoff()
         self._job: _Job | None = None
         self._last_begun = 0
@@ -88,12 +101,14 @@ class Background(Policy):
 
     def _due_span(self, context: Context) -> tuple[int, int] | None:
         view, settings = context.view, self._settings
+        # The agent's own model is dear, so it starts late: a short run should not pay for a summary it never uses.
+        start_at = settings.start_at or (0.7 if self._own_model else 0.5)
         if settings.every:
             if view.latest_step - self._last_begun < settings.every:
                 return None
             # With no lag, the agent would never see the newest output.
-            last = view.latest_step - (settings.lag == 0)
-        elif -context.excess > max(context.room * (1 - settings.start_at), self._lead):
+            last = view.latest_step - (settings.lag == 0 or self._own_model is not None)
+        elif -context.excess > max(context.room * (1 - start_at), self._lead):
             return None
         else:
             last = _last_to_summarize(context, context.room * settings.keep)
@@ -106,7 +121,13 @@ class Background(Policy):
     def _begin(self, context: Context, first: int, last: int) -> None:
         view, cap = context.view, summary_cap(context)
         earlier = self._earlier if self._settings.reads == "new" else None
-        future = self._summarizer.start(summarize(self._summarizer, assignment_for(view, first, last, cap, earlier)))
+        if self._own_model and context.continuation:
+            work = _recap(first, last, self._own_model.summarize(context, cap))
+        else:
+            work = summarize(
+                self._summarizer, assignment_for(view, first, last, cap, earlier, self._settings.instructions)
+            )
+        future = self._summarizer.start(work)
         self._job = _Job(first, last, view.latest_step, cap, earlier, _summaries_through(view, last), future)
         self._last_begun = view.latest_step
 
@@ -136,7 +157,12 @@ class Background(Policy):
         if _summaries_through(context.view, job.last) != job.replaces:
             yield Incident(at=context.at, text=f"dropped the {job}: a digest came first")
             return
-        detail = {"begun": job.begun, "max_tokens": job.max_tokens, "earlier": job.earlier and asdict(job.earlier)}
+        detail: dict[str, Any] = {
+            "begun": job.begun,
+            "max_tokens": job.max_tokens,
+            "earlier": job.earlier and asdict(job.earlier),
+        }
+        detail |= {"instructions": self._settings.instructions} if self._settings.instructions else {}
         event = context.compression(job.first, job.last, recap.content, "background", detail=detail)
         if compression_problem(context, event):
             yield Incident(at=context.at, text=f"dropped the {job}: it saves nothing")
@@ -146,9 +172,13 @@ class Background(Policy):
             self._job = job
 
 
+async def _recap(first: int, last: int, text: Awaitable[str]) -> Recap:
+    return Recap(first, last, await text)
+
+
 def _is_useful(context: Context, event: Compress, rates: Rates) -> bool:
     """Whether room is short, or the tokens saved will repay those billed anew if the run goes on as long again."""
-    if -context.excess < context.room // 10:
+    if -context.excess < context.room // 10 or context.idle_seconds > context.prices.cache_seconds:
         return True
     view = context.view
     carrier = view.turns(event.first - 1)[-1:]

@@ -20,6 +20,9 @@ class Policy:
     A policy only proposes. The session checks each event and keeps the budget, whatever the policy does.
     """
 
+    starts_dormant = False
+    """If true, requests stay exactly the harness's own until the first clip or compression."""
+
     def __init__(self, settings: Settings, profile: AgentProfile) -> None:
         self.settings = settings
         self.profile = profile

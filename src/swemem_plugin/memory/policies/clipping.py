@@ -7,7 +7,7 @@ from swemem_plugin.memory.core.events import Rewrite
 from swemem_plugin.memory.core.messages import Message, with_texts_mapped
 from swemem_plugin.memory.core.view import Turn
 from swemem_plugin.memory.policies.context import Context
-from swemem_plugin.memory.providers.tokens import clip_text, count_message, count_text
+from swemem_plugin.memory.providers.tokens import clip_text, count_message, count_text, unclippable_tokens
 
 _SHORTEST_TEXT = 48
 
@@ -36,7 +36,8 @@ def rewritten(context: Context, turn: Turn, message: Message, reason: Literal["c
 
 
 def clip_messages(context: Context, messages: Sequence[Message], limit: int, notice: str) -> list[Message]:
-    excess = sum(map(count_message, messages)) - int(limit / context.meter.ratio)
+    """Images and signed thinking do not count toward `limit`: a short result would be cut for their sake."""
+    excess = sum(count_message(m) - unclippable_tokens(m) for m in messages) - int(limit / context.meter.ratio)
     if excess <= 0:
         return list(messages)
     sizes: list[int] = []

@@ -121,8 +121,8 @@ def visible_passages(context: Context) -> list[Passage]:
     passages: list[Passage] = []
     for step, group in groupby(context.view.span(1, context.view.latest_step), lambda item: item.step):
         items = list(group)
-        if isinstance(items[0], Summary):
-            passages.append(Recap(step, items[0].source.last, items[0].source.content, context.tokens(items)))
+        if summary := next((item for item in items if isinstance(item, Summary)), None):
+            passages.append(Recap(step, summary.source.last, summary.source.content, context.tokens(items)))
         elif isinstance(items[0], Turn):
             turns = [item.message for item in items if isinstance(item, Turn)]
             passages.append(Step(step, turns, context.tokens(items)))
@@ -130,6 +130,8 @@ def visible_passages(context: Context) -> list[Passage]:
 
 
 def _arguments(answer: Answer) -> dict[str, Any] | None:
+    if answer.refused:
+        raise SummarizerError("the model refused, or its answer was filtered")
     calls = [*calls_of(answer.message), parse_call(answer.text, [COMPRESS_TOOL])]
     call = next((call for call in calls if call and call.name == "compress"), None)
     if call is None:

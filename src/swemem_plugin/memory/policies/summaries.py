@@ -25,6 +25,11 @@ _COUNTING_MARGIN = 1.25
 """Other tokenizers count up to about this much more than ours."""
 
 _HEADING = re.compile(r"^\W{0,6}(?:Findings|Changes|Checks|Dead ends)\b", re.MULTILINE | re.IGNORECASE)
+_DECLINES = re.compile(
+    r"\A\W{0,3}(?:(?:I\W{0,1}(?:m| am) )?sorry|I apologi[sz]e|as an AI|unfortunately,? I"
+    r"|I(?:\W?m| am)? (?:can\W?t|cannot|won\W?t|will not|must decline|unable|not able))\b",
+    re.IGNORECASE,
+)
 _NEXT_MOVE = re.compile(
     r"\A\W{0,3}(?:THOUGHT:|(?:(?:Now|Next),? )?(?:let me|let's|I'll|I will|I need to)\b)"
     r"|(?:</(?:function|tool_call|\w{0,20}command|action|step)>|```(?:\w{0,20}command|bash|sh)\n[^`]*```)\Z",
@@ -118,7 +123,10 @@ async def ask_about(summarizer: Summarizer, assignment: Assignment, tools: Seque
 def fault_of(answer: Answer, max_tokens: int) -> str | None:
     """What an answer is, if it is not a summary."""
     text = answer.text
-    if answer.message.get("tool_calls") or (_NEXT_MOVE.search(text) and not _HEADING.search(text)):
+    is_notes = _HEADING.search(text)
+    if answer.refused or (_DECLINES.search(text) and not is_notes):
+        return "a refusal, or a filtered text"
+    if (answer.message.get("tool_calls") or _NEXT_MOVE.search(text)) and not is_notes:
         return "the agent's next move"
     if answer.cut_off or count_text(text) > max_tokens * _COUNTING_MARGIN:
         return f"more than {max_tokens} tokens"

@@ -1,23 +1,35 @@
-"""Which provider errors a changed prompt can mend."""
+"""What a provider's error says about the prompt."""
 
 import re
 from typing import Literal
 
-Refusal = Literal["overflow", "thinking"]
+type Complaint = Literal["overflow", "thinking", "images", "size", "unexplained"]
+"""The last three may or may not be about the prompt's size. Only a smaller prompt can tell."""
 
-# litellm has a class for most overflows, but passes these wordings on as plain bad requests.
-_OVERFLOW = re.compile(
-    r"too large for model with|context length is only|maximum model length|maximum context length"
-    r"|exceeds the context window|exceed context window of|exceeds the available context size"
-    r"|longer than the model's context length|prompt is too long|exceed context limit|context_length_exceeded",
-    re.IGNORECASE,
-)
+_CONTEXT = re.compile(r"context.{0,12}(?:length|window|size|limit)", re.IGNORECASE)
+_SIZE = re.compile(r"token|length|exceed|too (?:long|large|big|many)|limit", re.IGNORECASE)
 _THINKING = re.compile(
     r"signature.{0,40}thinking|thinking.{0,120}(?:bound to|binding|prefix.mismatch|cannot be modified)", re.IGNORECASE
 )
+_NOT_ABOUT_SIZE = ("UnsupportedParamsError", "ContentPolicyViolationError")
 
 
-def classify(error: BaseException) -> Refusal | None:
-    if type(error).__name__ == "ContextWindowExceededError" or _OVERFLOW.search(str(error)):
+def classify(error: BaseException) -> Complaint | None:
+    """None for an error that no other prompt would mend. Every server has its own words, so the status decides."""
+    status, text = status_of(error), str(error)
+    if status in (401, 403, 429) or type(error).__name__ in _NOT_ABOUT_SIZE:
+        return None
+    if type(error).__name__ == "ContextWindowExceededError" or _CONTEXT.search(text):
         return "overflow"
-    return "thinking" if _THINKING.search(str(error)) else None
+    if _THINKING.search(text):
+        return "thinking"
+    if status not in (400, 413, 422):
+        return None
+    return "images" if "image" in text.lower() else "size" if status == 413 or _SIZE.search(text) else "unexplained"
+
+
+def status_of(error: BaseException) -> int:
+    """The HTTP status, or 0. Clients wrap errors, and litellm renumbers some, so the innermost that has one counts."""
+    inner = error.__cause__ or error.__context__
+    own = getattr(error, "status_code", None) or getattr(getattr(error, "response", None), "status_code", None)
+    return (status_of(inner) if inner and inner is not error else 0) or (own if isinstance(own, int) else 0)

@@ -4,19 +4,21 @@ import asyncio
 import re
 import time
 import warnings
+from base64 import b64encode
 from collections import deque
-from collections.abc import Coroutine, Sequence
+from collections.abc import Awaitable, Callable, Coroutine, Sequence
 from concurrent.futures import Future
 from dataclasses import dataclass, replace
-from functools import cache
+from functools import cache, partial
 from typing import Any
+from urllib.parse import unquote_to_bytes, urlsplit
 
 from pydantic import SecretStr
 
 from swemem_plugin import SwememError
 from swemem_plugin.memory.core.events import Spend
 from swemem_plugin.memory.core.messages import Message, text_of
-from swemem_plugin.memory.providers.errors import classify
+from swemem_plugin.memory.providers.errors import classify, status_of
 from swemem_plugin.memory.providers.models import (
     api_key_of,
     cost_of,
@@ -25,8 +27,9 @@ from swemem_plugin.memory.providers.models import (
     model_info,
     provider_of,
 )
-from swemem_plugin.memory.providers.replies import read_reply
+from swemem_plugin.memory.providers.replies import Continuation, Reply, message_of, read_reply
 from swemem_plugin.memory.providers.tokens import count_message
+from swemem_plugin.memory.providers.usage import fills_a_window
 from swemem_plugin.memory.providers.worker import WORKER
 from swemem_plugin.memory.settings.base import Endpoint
 from swemem_plugin.memory.settings.second_model import SummarizerSettings
@@ -49,6 +52,9 @@ _SHAPES_THE_AGENTS_REPLY = {
 class SummarizerError(SwememError):
     """A call failed, or its answer is of no use. The provider's words are left out: they can quote a key."""
 
+    status = 0
+    """The HTTP status, if the provider refused the call."""
+
 
 class SummarizerOverflow(SummarizerError):
     """The request was larger than the second model's window. `Summarizer.window` is now lower: try a smaller one."""
@@ -60,6 +66,8 @@ class Answer:
     """The assistant's message, with its `tool_calls` if it made any."""
     cut_off: bool = False
     cost: float = 0.0
+    refused: bool = False
+    """The model declined, or a filter ended its text."""
 
     @property
     def shows_thinking(self) -> bool:
@@ -86,6 +94,17 @@ def resolve_endpoint(own: Endpoint, agent: Endpoint | None) -> Endpoint:
     # Given no key, litellm would send this address the provider's usual variable, which may well be the agent's key.
     api_key = SecretStr("none") if own.api_base and not own.api_key else own.api_key
     return Endpoint(model=model, api_base=own.api_base, api_key=api_key, kwargs=own.kwargs)
+
+
+def _with_login_as_header(endpoint: Endpoint) -> Endpoint:
+    """litellm's HTTP client refuses a URL with `user:password@`, so that goes as the header that it stands for."""
+    url = urlsplit(endpoint.api_base or "")
+    login, at, host = url.netloc.rpartition("@")
+    if not at:
+        return endpoint
+    basic = {"Authorization": f"Basic {b64encode(unquote_to_bytes(login)).decode()}"}
+    kwargs = endpoint.kwargs | {"extra_headers": (endpoint.kwargs.get("extra_headers") or {}) | basic}
+    return endpoint.model_copy(update={"api_base": url._replace(netloc=host).geturl(), "kwargs": kwargs})
 
 
 def _is_at(agent: Endpoint, model: str, own: Endpoint) -> bool:
@@ -116,7 +135,7 @@ class Summarizer:
 
     def __init__(self, settings: SummarizerSettings, agent: Endpoint | None = None) -> None:
         self.settings = settings
-        self.endpoint = resolve_endpoint(settings, agent)
+        self.endpoint = _with_login_as_header(resolve_endpoint(settings, agent))
         self.model = str(self.endpoint.model)
         self.window = settings.window
         """None while unknown."""
@@ -126,6 +145,10 @@ class Summarizer:
         self._spends: deque[Spend] = deque()
 
     def start[T](self, work: Coroutine[Any, Any, T]) -> Future[T]:
+        # litellm leaves a coroutine behind if a call is cancelled as it starts, or is still open at exit.
+        warnings.filterwarnings(
+            "ignore", r"coroutine '(\w+\.(a|async_)completion\w*|_wait_for_close)' was never awaited"
+        )
         future = WORKER.submit(work)
         self._started.add(future)
         future.add_done_callback(self._started.discard)
@@ -137,8 +160,6 @@ class Summarizer:
     def close(self) -> None:
         """Hang up on every call that is open or waiting."""
         for future in self._started.copy():
-            # litellm makes its coroutine in a thread, so a call cancelled just then leaves one behind.
-            warnings.filterwarnings("ignore", r"coroutine '\w+\.(a|async_)completion\w*' was never awaited")
             future.cancel()
 
     def take_spends(self, at: int = 0) -> list[Spend]:
@@ -185,42 +206,68 @@ class Summarizer:
             "max_retries": 0,
         }
         window = self.window
+        try:
+            answer, reply = await self._send(partial(load_litellm().acompletion, **request), purpose)
+        except SummarizerOverflow:
+            raise self._overflow((sum(map(count_message, messages)) + max_tokens) * 2 // 3, window) from None
+        prompt, written = reply.usage.prompt_tokens or 0, reply.usage.completion_tokens or 0
+        is_full = fills_a_window(reply.usage) or (window and prompt + written >= 0.95 * window)
+        if answer.cut_off and written < 0.9 * request["max_tokens"] and is_full:  # vLLM clamps a reply to its window.
+            ours = sum(map(count_message, messages)) / max(1, prompt)
+            raise self._overflow(min(int((prompt + written) * min(1, ours)), (window or 2**40) * 9 // 10), window)
+        return answer
+
+    async def continue_request(
+        self, continuation: Continuation, messages: list[Message], max_tokens: int, changes: dict[str, Any]
+    ) -> Answer:
+        """The answer to the agent's last request with `messages` after it. Only options that would spoil it change."""
+        options = {key: value for key, value in continuation.options.items() if key not in ("stop", "response_format")}
+        if options.get("tool_choice") not in (None, "auto", "none"):
+            options["tool_choice"] = "none"
+        for cap in options.keys() & {"max_tokens", "max_completion_tokens", "max_output_tokens"}:
+            options[cap] = options[cap] and max(options[cap], max_tokens)
+        send = partial(continuation.send, [*continuation.prompt, *messages], **options | changes)
+        return (await self._send(send, "summary"))[0]
+
+    async def _send(self, send: Callable[[], Awaitable[Any]], purpose: str) -> tuple[Answer, Reply]:
         async with _slots(self.endpoint.api_base or self.model, self.settings.concurrency):
             began = time.monotonic()
             try:
                 async with asyncio.timeout(self.settings.timeout):
-                    response = await self._send(request, window)
+                    response = await self._retried(send)
             except TimeoutError:
                 raise SummarizerError(f"{self.model} did not answer in {self.settings.timeout:g} s") from None
-        reply, cost = read_reply(response), cost_of(response)
+        reply, cost, message = read_reply(response), cost_of(response), message_of(response)
         seconds = round(time.monotonic() - began, 3)
         self._spends.append(
             Spend(at=0, purpose=purpose, model=self.model, usage=reply.usage, cost=cost, seconds=seconds)
         )
-        message = response.choices[0].message.model_dump(exclude_none=True) if response.choices else {}
-        return Answer(message, cut_off=reply.finish_reason == "length", cost=cost)
+        declined = message.get("refusal") or message.get("provider_specific_fields", {}).get("refusal")
+        refused = bool(declined) or reply.finish_reason in ("content_filter", "refusal")
+        return Answer(message, reply.finish_reason == "length", cost, refused), reply
 
-    async def _send(self, request: dict[str, Any], window: int | None) -> Any:
-        litellm = load_litellm()
-        litellm.suppress_debug_info = True  # Or it prints a banner for each error.
+    async def _retried(self, send: Callable[[], Awaitable[Any]]) -> Any:
+        load_litellm().suppress_debug_info = True  # Or it prints a banner for each error.
         attempt = 0
         while True:
             try:
-                return await litellm.acompletion(**request)
+                return await send()
             except Exception as error:
-                if classify(error) == "overflow":
-                    raise self._overflow(request, window) from None
-                status = getattr(error, "status_code", None) or 0
+                if classify(error) in ("overflow", "size"):
+                    raise SummarizerOverflow(f"the request is too large for {self.model}") from None
+                status = status_of(error)
                 if attempt == self.settings.retries or not (status == 429 or status >= 500):
-                    advice = _ADVICE.get(status, "")
-                    raise SummarizerError(f"{self.model} failed with {type(error).__name__}{advice}") from None
+                    failure = SummarizerError(
+                        f"{self.model} failed with {type(error).__name__}{_ADVICE.get(status, '')}"
+                    )
+                    failure.status = status
+                    raise failure from None
             await asyncio.sleep(_FIRST_RETRY_SECONDS * 2**attempt)
             attempt += 1
 
-    def _overflow(self, request: dict[str, Any], believed: int | None) -> SummarizerError:
+    def _overflow(self, window: int, believed: int | None) -> SummarizerError:
         """Another try is invited only while the window keeps falling, which bounds the tries."""
-        size = sum(map(count_message, request["messages"])) + request["max_tokens"]
-        window = max(_SMALLEST_WINDOW, size * 2 // 3)
+        window = max(_SMALLEST_WINDOW, window)
         self.window = min(window, self.window or window)
         kind = SummarizerOverflow if believed is None or window < believed else SummarizerError
         return kind(f"the request is too large for {self.model}")

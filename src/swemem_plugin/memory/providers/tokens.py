@@ -2,18 +2,20 @@
 
 import json
 import os
+import re
 import threading
 from collections.abc import Iterator, Sequence
 from functools import cache, lru_cache
 
 import tiktoken
 
-from swemem_plugin.memory.core.messages import Message, Tool, arguments_of, text_of
+from swemem_plugin.memory.core.messages import Message, Tool, arguments_of, full_text, has_thinking, images_in, text_of
 from swemem_plugin.memory.providers.models import litellm_file
 
 MESSAGE_OVERHEAD = 4
 IMAGE_TOKENS = 1_600
 _CHUNK = 2_048
+_DIGIT_GROUP = re.compile(r"[0-9]{2,3}")
 _LOADING = threading.Lock()
 
 
@@ -52,11 +54,29 @@ def _count_chunk(chunk: str) -> int:
 
 
 def count_message(message: Message) -> int:
-    content = message.get("content")
-    images = sum("image" in str(block.get("type")) for block in content) if isinstance(content, list) else 0
+    unsigned = "" if has_thinking(message) else str(message.get("reasoning_content") or "")
+    texts = [text_of(message), *arguments_of(message), unsigned]
+    return MESSAGE_OVERHEAD + unclippable_tokens(message) + sum(map(count_text, texts))
+
+
+def unclippable_tokens(message: Message) -> int:
+    """The part of a message's count that clipping cannot shorten: its images, and its signed thinking."""
     thinking = "".join(block.get("thinking") or "" for block in message.get("thinking_blocks") or ())
-    texts = [text_of(message), *arguments_of(message), thinking or str(message.get("reasoning_content") or "")]
-    return MESSAGE_OVERHEAD + images * IMAGE_TOKENS + sum(map(count_text, texts))
+    signed = (thinking or str(message.get("reasoning_content") or "")) if has_thinking(message) else ""
+    return images_in([message]) * IMAGE_TOKENS + (count_text(signed) if signed else 0)
+
+
+def least_tokens(message: Message) -> int:
+    """What any provider counts at about our rate. Some drop reasoning, or have fewer tokens for other scripts."""
+    text = full_text(message)
+    share = 1 if text.isascii() else len(text.encode("ascii", "ignore")) / len(text.encode(errors="replace"))
+    return round(count_text(text) * share)
+
+
+def digit_surplus(message: Message) -> int:
+    """How many more tokens a message takes where each digit is one."""
+    groups = _DIGIT_GROUP.findall(full_text(message))
+    return sum(map(len, groups)) - len(groups)
 
 
 def count_tools(tools: Sequence[Tool]) -> int:

@@ -6,7 +6,7 @@ One event loop serves the process, since litellm caches clients by loop. Its thr
 
 import asyncio
 import threading
-from collections.abc import Coroutine
+from collections.abc import Awaitable, Callable, Coroutine
 from concurrent.futures import Future, InvalidStateError, ThreadPoolExecutor
 from contextlib import suppress
 from typing import Any
@@ -25,7 +25,7 @@ class Worker:
         """Cancelling the future stops the work, even once it has begun."""
         future: Future[T] = Future()
         with self._lock:
-            loop = self._loop = self._loop or asyncio.new_event_loop()
+            loop = self._loop = self._loop or _new_loop()
             self._unfinished += 1
             loop.call_soon_threadsafe(self._begin, work, future)
             if not self._serving:
@@ -61,6 +61,28 @@ class Worker:
                     if not self._unfinished:
                         self._serving = False
                         return
+
+
+def in_daemon_thread[T](call: Callable[[], T]) -> Awaitable[T]:
+    """A blocking call, to be awaited. It cannot be stopped, but unlike an executor's it does not delay the exit."""
+    future: Future[T] = Future()
+
+    def run() -> None:
+        with suppress(InvalidStateError):  # The future was cancelled meanwhile.
+            try:
+                future.set_result(call())
+            except Exception as error:
+                future.set_exception(error)
+
+    threading.Thread(target=run, name=THREAD_NAME, daemon=True).start()
+    return asyncio.wrap_future(future)
+
+
+def _new_loop() -> asyncio.AbstractEventLoop:
+    """A loop that keeps quiet about abandoned tasks: ours report through their futures, and litellm's never end."""
+    loop = asyncio.new_event_loop()
+    loop.set_exception_handler(lambda loop, context: None)
+    return loop
 
 
 WORKER = Worker()

@@ -24,6 +24,6 @@ def answer(recorder: Recorder, policy: Policy, call: ToolCall, *, alone: bool) -
         except Refused as refusal:
             return f"{call.name} refused: {refusal}."
         assert isinstance(event, Compress)
-        recorder.commit(replace(event, turn=context.at))
+        recorder.accept(replace(event, turn=context.at))
         return event.status
     return f"{call.name} refused: it failed. Go on with the task."

@@ -1,11 +1,11 @@
 """The record of the requests made to the agent's model."""
 
 import time
-from typing import Any
+from typing import Literal
 
 from swemem_plugin.memory.core.events import Call, Sample
 from swemem_plugin.memory.core.messages import Message
-from swemem_plugin.memory.core.prefix import prompt_hasher, shared_length
+from swemem_plugin.memory.core.prefix import PromptHasher, shared_length
 from swemem_plugin.memory.providers.replies import Reply
 from swemem_plugin.memory.session.recorder import Recorder
 
@@ -15,7 +15,7 @@ class Calls:
 
     def __init__(self, recorder: Recorder) -> None:
         self._recorder, self._context = recorder, recorder.context
-        self._hash = prompt_hasher(self._context.view.start.tools)
+        self._hash = PromptHasher()
         self.pending: list[Message] | None = None
         self._pending_since = 0.0
         self._sampled_ids: list[int] = []
@@ -24,19 +24,19 @@ class Calls:
         self.pending, self._pending_since = self._context.messages, time.monotonic()
         return list(self.pending)
 
-    def end(self, reply: Reply, **more: Any) -> None:
+    def end(self, reply: Reply, size: int, refused: Literal["overflow", "thinking"] | None = None) -> None:
         context = self._context
         if self.pending is not None:
             call = Call(
                 at=context.at,
-                hash=self._hash(self.pending),
-                size=context.meter.estimate(self.pending),
+                hash=self._hash(context.view.tools, self.pending),
+                size=size,
                 usage=reply.usage,
                 finish_reason=reply.finish_reason,
                 seconds=round(time.monotonic() - self._pending_since, 3),
                 requery=context.requery,
-                sample=None if more else self._sample(reply),
-                **more,
+                sample=None if refused else self._sample(reply),
+                refused=refused,
             )
             self._recorder.commit(call)
         self.pending, context.requery = None, []

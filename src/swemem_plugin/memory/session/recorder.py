@@ -4,14 +4,17 @@ import logging
 import traceback
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from itertools import islice
 from pathlib import Path
 
-from swemem_plugin.memory.core.events import Budget, Event, Incident, Spend
+from swemem_plugin.memory.core.events import Budget, Compress, Event, Incident, Offer, Rewrite, Spend
 from swemem_plugin.memory.core.journal import Journal
 from swemem_plugin.memory.core.narration import describe
+from swemem_plugin.memory.core.view import View
 from swemem_plugin.memory.policies.arguments import Refused
 from swemem_plugin.memory.policies.context import Context
+from swemem_plugin.memory.session.changes import with_changes
 from swemem_plugin.memory.session.checks import checked
 
 type Log = Callable[[int, str], None]
@@ -23,17 +26,23 @@ _MOST_PROPOSALS = 10_000
 class Recorder:
     """Applies each event to the view, saves it in the journal and logs it."""
 
-    def __init__(self, context: Context, journal: Journal, log: Log) -> None:
+    def __init__(self, context: Context, journal: Journal, log: Log, offer: Offer) -> None:
         self.context = context
         self.journal = journal
         self.log = log
+        self._offer = offer
         self.uncharged: list[Spend] = []
         """Our own model calls that the harness's totals do not hold yet."""
 
     def commit(self, *events: Event) -> None:
         for event in events:
+            shortens = isinstance(event, Compress) or (isinstance(event, Rewrite) and event.reason == "clip")
+            if shortens and self.context.dormant:
+                self.commit(replace(self._offer, at=event.at))
             self.context.view.apply(event)
             self.journal.append(event)
+            if isinstance(event, Offer):
+                self.context.meter.offer(event.tools)
             if isinstance(event, Spend):
                 self.uncharged.append(event)
             if line := describe(event):
@@ -47,9 +56,28 @@ class Recorder:
         with self.surviving(propose.__qualname__):
             for event in islice(propose(self.context) or (), _MOST_PROPOSALS):
                 try:
-                    self.commit(event if trusted else checked(self.context, event))
+                    self.accept(event if trusted else checked(self.context, event))
                 except Refused as refusal:
                     self.report(f"refused an event from {propose.__qualname__}: {refusal}")
+
+    def accept(self, event: Event) -> None:
+        """Commit a proposal. A compression gets the workspace's changes beside it."""
+        if isinstance(event, Compress):
+            with self.surviving("the look at the workspace"):
+                event = with_changes(self.context, event)
+        self.commit(event)
+
+    @contextmanager
+    def interruptible(self) -> Iterator[None]:
+        """After Ctrl-C in the midst of an edit, make the view again from the journal, so that the two agree."""
+        try:
+            yield
+        except KeyboardInterrupt:
+            view = View(self.context.view.history, self.journal.start)
+            for event in self.journal.events:
+                view.apply(event)
+            self.context.view = view
+            raise
 
     @contextmanager
     def surviving(self, name: str) -> Iterator[None]:

@@ -24,7 +24,7 @@ class ContextExhausted(SwememError):
     """No prompt that holds the task fits the model's window."""
 
 
-def raise_budget_for_task(context: Context, window: int | None, reply_tokens: int | None) -> Iterator[Event]:
+def raise_budget_for_task(context: Context, window: int | None) -> Iterator[Event]:
     """The task is never cut, so a budget that it fills gives way, as far as the window allows."""
     least = max(_LEAST_ROOM, context.budget * _LEAST_SHARE)
     if context.room >= least and context.excess <= 0:
@@ -41,7 +41,9 @@ def raise_budget_for_task(context: Context, window: int | None, reply_tokens: in
                 f"The system prompt, tools and task take about {size:,} tokens, "
                 f"which leaves no room in the model's window of {window:,}."
             )
-        wanted = min(wanted, max(window - reply_room(window, reply_tokens), (size + _LEAST_ROOM + window) // 2))
+        wanted = min(
+            wanted, max(window - reply_room(window, context.profile.reply_tokens), (size + _LEAST_ROOM + window) // 2)
+        )
     if wanted > context.budget:
         yield Budget(at=context.at, tokens=wanted, reason=f"the task alone takes about {size:,} tokens")
 
@@ -52,11 +54,18 @@ def squeeze(context: Context) -> Iterator[Event]:
     for step in sorted(view.raw_steps(), key=lambda step: step == view.latest_step):
         # The excess errs high, so a step is at most halved at a time.
         size = math.inf
-        while context.excess > 0 and size > (size := context.tokens(view.turns(step))):
+        while context.excess > 0 and size > (size := _clippable(context, step)):
             limit = max(size - context.excess, size // 2)
             yield from clip_turns(context, view.turns(step), int(limit / MARGIN))
     if context.excess > 0 and view.latest_step and not compression_problem(context, event := _drop_all_steps(context)):
         yield event
+    if context.excess > 0 and view.latest_step and newest_note(view.items):  # The note itself is too long.
+        yield context.compression(1, view.latest_step, _drop_all_steps(context).content, "forced", "")
+
+
+def _clippable(context: Context, step: int) -> int:
+    turns = context.view.turns(step)
+    return max(0, context.tokens(turns) - context.unclippable(turns))
 
 
 def _drop_all_steps(context: Context) -> Compress:
@@ -66,6 +75,4 @@ def _drop_all_steps(context: Context) -> Compress:
     carrier = min(view.raw_steps(), default=view.latest_step + 1)
     written = [item.source.content for item in view.summaries() if item.step < carrier or item.source.note]
     content = clip_text("\n".join(written).replace(_DROPPED, ""), 2 * share) + _DROPPED
-    note = newest_note(view.items)
-    remaining_work = clip_text(note.remaining_work or "", share) if note else None
-    return context.compression(1, view.latest_step, content, "forced", remaining_work)
+    return context.compression(1, view.latest_step, content, "forced")

@@ -23,7 +23,9 @@ class Settings(Strict):
     max_step_tokens: int | None = Field(default=None, ge=64)
     """A larger step is clipped before it is first sent. Defaults to a quarter of the budget."""
     recall: bool = True
-    """Offer the `recall` tool."""
+    """Offer the `recall` tool, and `compress`'s `keep` argument."""
+    workspace: bool | Literal["history"] = True
+    """Show the workspace's changes at each compression. `history` infers them and runs no command."""
     store_queries: bool = True
     """SWE-agent only: keep each step's whole prompt in the trajectory, where its web inspector reads it."""
     save_token_ids: bool = False

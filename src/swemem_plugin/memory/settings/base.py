@@ -1,6 +1,5 @@
 """What all settings share."""
 
-import re
 from typing import Any, Self
 
 from pydantic import BaseModel, ConfigDict, Field, SecretStr, field_serializer, model_validator
@@ -46,19 +45,3 @@ class Endpoint(Strict):
     @field_serializer("kwargs", when_used="json")
     def _never_saved_either(self, value: object) -> dict[str, Any]:
         return {}
-
-
-_SECRET_NAME = re.compile(r"key|secret|password|credential|auth|cookie|token$", re.IGNORECASE)
-_SECRET_IN_URL = re.compile(r"(?<=://)[^/@\s]+@|(?<=[?&])[\w-]*(?:key|token|secret|sig)=[^&\s]*", re.IGNORECASE)
-
-
-def without_secrets(options: Any) -> Any:
-    """A model's call options, fit to be saved."""
-    if isinstance(options, dict):
-        return {
-            key: "**********" if _SECRET_NAME.search(str(key)) else without_secrets(item)
-            for key, item in options.items()
-        }
-    if isinstance(options, list):
-        return [without_secrets(item) for item in options]
-    return _SECRET_IN_URL.sub("", options) if isinstance(options, str) else options

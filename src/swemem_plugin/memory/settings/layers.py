@@ -1,7 +1,9 @@
 """Settings for a command, laid over each other: YAML files, and `--set KEY=VALUE`."""
 
+import math
 from collections.abc import Iterable, Mapping
 from functools import reduce
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -33,17 +35,36 @@ def given(flags: Mapping[str, Any], assignments: Iterable[str] | None) -> list[t
         if not equals:
             raise SwememError("--set takes KEY=VALUE.")
         try:
-            values.append((key, yaml.safe_load(value)))
+            values.append((key, parse_yaml(value, f"--set {key}")))
         except yaml.YAMLError:
             values.append((key, value))
     return values
+
+
+def parse_yaml(text: str | bytes, source: str) -> Any:
+    """`yaml.safe_load`, but for a text whose aliases expand without bound."""
+    sizes: dict[int, float] = {}
+
+    def expanded(node: yaml.Node) -> float:
+        if id(node) not in sizes:
+            sizes[id(node)] = math.inf  # For an alias inside its own anchor.
+            children = node.value if isinstance(node, yaml.SequenceNode) else ()
+            children = chain(*node.value) if isinstance(node, yaml.MappingNode) else children
+            sizes[id(node)] = 1 + (
+                len(node.value) if isinstance(node, yaml.ScalarNode) else sum(map(expanded, children))
+            )
+        return sizes[id(node)]
+
+    if (root := yaml.compose(text, yaml.SafeLoader)) and expanded(root) > 2 * MAX_CONFIG_BYTES:
+        raise SwememError(f"{source} has aliases that expand it past the limit of {MAX_CONFIG_BYTES:,} bytes.")
+    return yaml.safe_load(text)
 
 
 def read_yaml(file: Path) -> dict[str, Any]:
     try:
         if file.stat().st_size > MAX_CONFIG_BYTES:
             raise SwememError(f"{file} is over the limit of {MAX_CONFIG_BYTES:,} bytes.")
-        content = yaml.safe_load(file.read_bytes())
+        content = parse_yaml(file.read_bytes(), str(file))
     except OSError as error:
         raise SwememError(f"{file}: {error.strerror}.") from None
     except yaml.MarkedYAMLError as error:  # Its full text quotes the line, which may hold a key.

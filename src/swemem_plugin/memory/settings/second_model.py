@@ -19,6 +19,10 @@ class SummarizerSettings(Endpoint):
     retries: int = Field(default=2, ge=0)
     """Further tries after a rate limit, a server error or a lost connection."""
 
+    @property
+    def is_unset(self) -> bool:
+        return not (self.model or self.api_base or self.api_key or self.kwargs)
+
     @field_validator("api_base")
     @classmethod
     def _is_a_url(cls, api_base: str | None) -> str | None:
@@ -38,8 +42,8 @@ class SummarizerSettings(Endpoint):
 class BackgroundSettings(Strict):
     max_tokens: int = Field(default=2048, ge=32)
     """The longest summary. A small budget lowers it to a sixth of the room beside the task."""
-    start_at: float = Field(default=0.5, gt=0, lt=1)
-    """The share of that room in use when a summary is begun. A slow summarizer is started sooner."""
+    start_at: float | None = Field(default=None, gt=0, lt=1)
+    """The share of that room in use when a summary is begun: 0.5, or 0.7 for the agent's own model."""
     keep: float = Field(default=0.1, ge=0, lt=1)
     """The share of that room, in the newest steps, that a summary leaves raw."""
     every: int | None = Field(default=None, ge=1)
@@ -50,10 +54,12 @@ class BackgroundSettings(Strict):
     """What the summarizer is sent: its last summary and the steps since, or the whole raw history."""
     swap: Literal["when_useful", "at_once"] = "when_useful"
     """`when_useful` holds a summary back until room is short, or until it pays for the cache it breaks."""
+    instructions: str = ""
+    """Your own instructions for the summary, added to ours."""
 
     @model_validator(mode="after")
     def _can_be_kept(self) -> Self:
-        if self.keep >= self.start_at:
+        if self.keep >= (self.start_at or 0.5):
             raise ValueError("keep must be less than start_at")
         if self.every and self.lag and self.lag > self.every:
             raise ValueError("lag must not be more than every")

@@ -12,8 +12,9 @@ from pydantic import Field, JsonValue, field_validator, model_validator
 from swemem_plugin import SwememError
 from swemem_plugin.bundled import config_names, config_path
 from swemem_plugin.memory.settings import Settings, layers
-from swemem_plugin.memory.settings.base import Endpoint, Strict, without_secrets
+from swemem_plugin.memory.settings.base import Endpoint, Strict
 from swemem_plugin.memory.settings.layers import merged
+from swemem_plugin.memory.settings.secrets import without_secrets
 from swemem_plugin.runs.bench.launch.job import HarnessName
 
 FolderName = Annotated[str, Field(pattern=r"^\w[\w.+-]*$", max_length=200)]

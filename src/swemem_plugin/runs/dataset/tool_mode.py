@@ -7,7 +7,7 @@ from dataclasses import replace
 from swemem_plugin.memory.core.events import Call, Compress, Event, Start, Tag
 from swemem_plugin.memory.core.journal import Journal, Request
 from swemem_plugin.memory.core.messages import Message
-from swemem_plugin.memory.core.prefix import prompt_hasher
+from swemem_plugin.memory.core.prefix import PromptHasher
 from swemem_plugin.memory.core.text_calls import PARAMETERS, format_call
 from swemem_plugin.memory.core.view import View
 from swemem_plugin.memory.policies.context import AgentProfile, Context
@@ -42,7 +42,7 @@ class _Recount:
 
     def __init__(self, context: Context, recorded: Meter, policy: CompressTool) -> None:
         self._context, self._recorded, self._policy = context, recorded, policy
-        self._hash = prompt_hasher(context.view.start.tools)
+        self._hash = PromptHasher()
         self._ratio = 1.0
 
     def events(self, request: Request) -> Iterator[Event]:
@@ -81,7 +81,7 @@ class _Recount:
         meter.calibrate(messages, round(context.size / meter.ratio * self._ratio))
         context.view.apply(call)
         context.requery = []
-        return replace(call, hash=self._hash(messages), size=size, sample=None)
+        return replace(call, hash=self._hash(context.view.tools, messages), size=size, sample=None)
 
 
 def compress_call(event: Compress, *, as_text: bool) -> Message:

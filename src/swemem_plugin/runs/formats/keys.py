@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
-from swemem_plugin.memory.settings.base import without_secrets
+from swemem_plugin.memory.settings.secrets import secrets_in
 
 _WORD = re.compile(r"[\w.~+-]{12,}")
 """Anything shorter is a placeholder, such as the "EMPTY" that local servers take."""
@@ -23,21 +23,13 @@ _PROVIDER_KEYS = [
 
 def repeats_a_key(config: Any, content: Any) -> bool:
     """Whether `content` holds any of the config's secrets, under whatever name or in whatever URL they are saved."""
-    keys = {word for word in _secret_words(config, without_secrets(config)) if not _VARIABLE_NAME.fullmatch(word)}
+    words = (word for secret in secrets_in(config) for word in _WORD.findall(secret))
+    keys = {word for word in words if not _VARIABLE_NAME.fullmatch(word)}
     return bool(keys) and any(key in text for text in _strings(content) for key in keys)
 
 
 def holds_a_provider_key(content: Any) -> bool:
     return any(pattern.search(text) for text in _strings(content) for pattern in _PROVIDER_KEYS)
-
-
-def _secret_words(value: Any, cleaned: Any) -> set[str]:
-    if value == cleaned:
-        return set()
-    if isinstance(cleaned, dict | list):
-        places = cleaned if isinstance(cleaned, dict) else range(len(cleaned))
-        return set().union(*(_secret_words(value[place], cleaned[place]) for place in places))
-    return {word for text in _strings(value) for word in _WORD.findall(text) if word not in cleaned}
 
 
 def _strings(value: Any) -> Iterator[str]:

@@ -42,6 +42,8 @@ class _Plan:
 
 
 class Digest(Policy):
+    starts_dormant = True
+
     def __init__(self, settings: Settings, profile: AgentProfile) -> None:
         super().__init__(settings, profile)
         self._reader = StepReader()

@@ -22,7 +22,8 @@ from swemem_plugin.harness.mini.bases import base_of
 from swemem_plugin.memory.core.budget import initial_budget
 from swemem_plugin.memory.providers.errors import classify
 from swemem_plugin.memory.providers.models import api_key_of, find_window
-from swemem_plugin.memory.settings.base import Endpoint, without_secrets
+from swemem_plugin.memory.settings.base import Endpoint
+from swemem_plugin.memory.settings.secrets import without_secrets
 from swemem_plugin.runs.bench.launch.job import MINI_MODEL_CLASS, BatchJob, unpacked_image
 from swemem_plugin.runs.bench.launch.mini_environments import PrivateBubblewrap, SandboxEnvironment
 from swemem_plugin.runs.bench.launch.sandbox import sandbox
