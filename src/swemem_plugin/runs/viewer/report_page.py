@@ -30,6 +30,7 @@ def write_report_page(report: Report, path: Path, *, overwrite: bool = False, ru
         "notes": list(notes(report)),
         "differences": list(differences(report)),
         "runs": {arm.name: listed_runs(arm) for arm in report.arms},
+        "has_pages": bool(run_pages),
         "link": link,
     }
     write_page("report", values, path, overwrite=overwrite, inputs=report.inputs)

@@ -2,7 +2,7 @@
 
 function body({ kind, label = "", text }, search) {
   const scrolls = text.length > 500 || text.split("\n").length > 12;
-  const attributes = { class: joined(" ", "body", kind, /^.{0,40}$/.test(text) && "short"), "data-label": label, ...(scrolls && { tabindex: 0 }) };
+  const attributes = { class: joined(" ", "body", kind, text.trimEnd().includes("\n") && "lines"), "data-label": label, ...(scrolls && { tabindex: 0 }) };
   return html("pre", attributes, search.marked(text));
 }
 
