@@ -12,6 +12,7 @@ class Format(StrEnum):
     trl = auto()
     skyrl = auto()
     verl = auto()
+    atif = auto()
 
 
 class Data(StrEnum):
@@ -22,9 +23,11 @@ class Data(StrEnum):
 
 
 def export(
-    paths: Annotated[list[Path], typer.Argument(metavar="PATH", help="Output folders, or trajectory files.")],
-    out: Annotated[Path, typer.Option(metavar="FILE", help="Ends in .jsonl or .parquet.")],
-    format: Annotated[Format, typer.Option(help="Messages for openai; token rows for the others.")] = Format.openai,
+    paths: Annotated[list[Path], typer.Argument(metavar="PATH", help="Output folders, trajectory files or data sets.")],
+    out: Annotated[Path, typer.Option(metavar="FILE", help="Ends in .jsonl or .parquet. For atif, also a new folder.")],
+    format: Annotated[
+        Format, typer.Option(help="Messages for openai, whole runs for atif, and otherwise token rows.")
+    ] = Format.openai,
     data: Annotated[
         Data, typer.Option(help="Passing runs, the curriculum's second stage, GRPO's rollouts, or teacher summaries.")
     ] = Data.sft,
@@ -51,12 +54,19 @@ def export(
 ) -> None:
     """Write training data. Every prompt in it is the one that the model saw."""
     from swemem_plugin.memory.settings import layers
+    from swemem_plugin.runs.dataset.atif_export import export_atif
     from swemem_plugin.runs.dataset.contamination import Benchmark
     from swemem_plugin.runs.dataset.export import Export
-    from swemem_plugin.runs.dataset.records import DataSettings, records
+    from swemem_plugin.runs.dataset.records import DataSettings
     from swemem_plugin.runs.dataset.source import Source, Tally
     from swemem_plugin.runs.dataset.tokens import load_tokenizer
 
+    if format == Format.atif:
+        if data != Data.sft or any([model, chat_template, judge, validation, benchmark, provenance, assignments]):
+            raise SwememError("--format atif writes every run whole. It takes only --out, --labels and --force.")
+        count = export_atif(Source(paths, labels or ()), out, tally := Tally(), overwrite=force)
+        tally.print(f"Wrote {out}: {count:,} trajectories")
+        return
     if format == Format.openai and (model or chat_template or data == Data.grpo):
         raise SwememError(
             "--model, --chat-template and --data grpo are for token rows: add --format trl, skyrl or verl."
@@ -72,8 +82,8 @@ def export(
     source, tally = Source(paths, labels or (), unlabelled=unlabelled), Tally()
     benchmarks = [Benchmark.load(name) for name in benchmark or ()]
     tokenizer = load_tokenizer(model, chat_template) if model else None
-    job = Export(format, out, tokenizer, validation, seed, provenance or data == Data.grpo, force)
-    outputs = job.write(records(data, source, settings, tally, seed), tally)
+    job = Export(format, out, data, settings, tokenizer, validation, seed, provenance or data == Data.grpo, force)
+    outputs = job.write(source, tally, [Path(name) for name in [chat_template, *(benchmark or ())] if name])
     for one in benchmarks:
         one.check(set().union(*(output.instances for output in outputs)), tally)
     tally.print(*(f"Wrote {output}" for output in outputs))

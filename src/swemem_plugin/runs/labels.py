@@ -128,7 +128,20 @@ class Labels:
         labels = self._labels.get(scope, {})
         defaults = (one for one in labels.get(ANY_INSTANCE, ()) if run.has_no_patch or not one.verdict.if_no_patch)
         unlisted = (one for one in defaults if run.instance_id not in self._mentioned[one.file])
-        return [*labels.get(run.instance_id, ()), *unlisted]
+        return [*labels.get(run.instance_id, ()), *(one for one in unlisted if self._graded_its_folder(run, one))]
+
+    def _graded_its_folder(self, run: RunStub, label: _Label) -> bool:
+        """A report from elsewhere has no say on runs that it does not list, unless it lists their neighbours."""
+        if not label.verdict.if_no_patch or (label.place.scope and not label.place.stray):
+            return True
+        return not self._mentioned[label.file].isdisjoint(self._neighbours[output_folder(run.path)])
+
+    @cached_property
+    def _neighbours(self) -> dict[Path, set[str]]:
+        names = defaultdict(set)
+        for file in self._files:
+            names[output_folder(file)].add(stem_of(file))
+        return names
 
     def _is_only_fit(self, run: RunStub, label: _Label) -> bool:
         """Whether no other run of the instance has as good a claim to the label."""

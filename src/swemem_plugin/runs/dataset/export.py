@@ -1,7 +1,6 @@
 """Training data in the shapes that other trainers read."""
 
-import json
-from collections.abc import Iterable
+from collections.abc import Iterator, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -9,11 +8,24 @@ from typing import Any
 
 from swemem_plugin import SwememError
 from swemem_plugin.memory.core.messages import Message
-from swemem_plugin.runs.dataset.records import Record
+from swemem_plugin.runs.dataset.records import DataSettings, Record, records
 from swemem_plugin.runs.dataset.segments import Segment
-from swemem_plugin.runs.dataset.source import Tally, is_validation
+from swemem_plugin.runs.dataset.source import Source, Tally, is_validation
 from swemem_plugin.runs.dataset.tokens import IGNORED, TokenRow, UnfitRun, only_text, token_rows
-from swemem_plugin.runs.dataset.writers import Row, row_writer
+from swemem_plugin.runs.dataset.writers import Row, encoded, row_writer
+from swemem_plugin.runs.formats.building import tool_call
+
+
+@dataclass(frozen=True)
+class Batch:
+    """One record's rows, encoded for the file."""
+
+    instance_id: str
+    content: Any
+    rows: int
+    lengths: list[int]
+    """Each token row's."""
+    trained: int
 
 
 @dataclass
@@ -27,10 +39,12 @@ class Output:
     longest: int = 0
     instances: set[str] = field(default_factory=set)
 
-    def count(self, row: TokenRow) -> None:
-        self.tokens += len(row.labels)
-        self.trained += len(row.labels) - row.labels.count(IGNORED)
-        self.longest = max(self.longest, len(row.labels))
+    def add(self, batch: Batch) -> None:
+        self.rows += batch.rows
+        self.tokens += sum(batch.lengths)
+        self.trained += batch.trained
+        self.longest = max([self.longest, *batch.lengths])
+        self.instances.add(batch.instance_id)
 
     def __str__(self) -> str:
         tokens = f"; {self.tokens:,} tokens, {self.trained:,} trained, longest row {self.longest:,}"
@@ -42,13 +56,15 @@ class Export:
     format: str
     """openai, trl, skyrl or verl."""
     out: Path
+    data: str = "sft"
+    settings: DataSettings = field(default_factory=DataSettings)
     tokenizer: Any = None
     validation: float = 0.0
     seed: int = 0
     provenance: bool = False
     overwrite: bool = False
 
-    def write(self, records: Iterable[Record], tally: Tally) -> list[Output]:
+    def write(self, source: Source, tally: Tally, other_inputs: Sequence[Path] = ()) -> list[Output]:
         """The training file, and the validation file if one is asked for."""
         outputs = [Output(self.out)]
         held_out = self.out.with_suffix(f".validation{self.out.suffix}")
@@ -57,20 +73,16 @@ class Export:
         elif held_out.exists():
             tally.warn(f"{held_out} is from an earlier export, and its instances may now be in {self.out}.")
         with ExitStack() as files:
-            writers = [files.enter_context(row_writer(one.path, overwrite=self.overwrite)) for one in outputs]
-            for record in records:
-                instance_id = record.provenance["instance_id"]
-                side = is_validation(instance_id, self.validation, self.seed)
-                try:
-                    rows = self._rows(record, outputs[side], tally)
-                except UnfitRun as error:
-                    tally.left_out[f"because {error}"] += 1
-                    tally.masked["run left out"] += sum(len(segment.targets) for segment in record.segments)
-                    continue
-                for row in rows:
-                    writers[side](row | record.provenance if self.provenance else row)
-                    outputs[side].rows += 1
-                    outputs[side].instances.add(instance_id)
+            inputs = [*source.inputs, *other_inputs]
+            writers = [
+                files.enter_context(row_writer(one.path, overwrite=self.overwrite, inputs=inputs)) for one in outputs
+            ]
+            # Stage 2 and GRPO weigh runs against each other, so only the others can be spread over processes.
+            spread = self.data in ("sft", "summarizer")
+            for batch in source.map(self._batches, tally) if spread else self._batches(source, tally):
+                side = is_validation(batch.instance_id, self.validation, self.seed)
+                writers[side](batch.content)
+                outputs[side].add(batch)
             if not any(output.rows for output in outputs):
                 raise SwememError("\n".join(["There is nothing to export.", *tally.lines(), *tally.warnings]))
         for output in outputs:
@@ -78,18 +90,34 @@ class Export:
                 tally.warn(f"No instance fell into {output.path}. Change --validation or --seed.")
         return outputs
 
-    def _rows(self, record: Record, output: Output, tally: Tally) -> list[Row]:
+    def _batches(self, source: Source, tally: Tally) -> Iterator[Batch]:
+        for record in records(self.data, source, self.settings, tally, self.seed):
+            try:
+                rows, tokenized = self._rows(record, tally)
+            except UnfitRun as error:
+                tally.left_out[f"because {error}"] += 1
+                tally.masked["run left out"] += sum(len(segment.targets) for segment in record.segments)
+                continue
+            if rows:
+                content = encoded([row | record.provenance for row in rows] if self.provenance else rows, self.out)
+                lengths = [len(row.labels) for row in tokenized]
+                trained = sum(lengths) - sum(row.labels.count(IGNORED) for row in tokenized)
+                yield Batch(record.provenance["instance_id"], content, len(rows), lengths, trained)
+
+    def _rows(self, record: Record, tally: Tally) -> tuple[list[Row], list[TokenRow]]:
+        if any(
+            not one.tools and one.messages[place].get("tool_calls") for one in record.segments for place in one.targets
+        ):
+            tally.warn("Some runs call tools whose schemas their files do not hold, so their rows have none.")
         if self.format == "openai":
-            return [_message_row(segment, text_only=self.out.suffix == ".parquet") for segment in record.segments]
+            return [_message_row(segment, text_only=self.out.suffix == ".parquet") for segment in record.segments], []
         rows = token_rows(record.segments, self.tokenizer)
         if len(rows) > 4 * len(record.segments):
             tally.warn(
                 "The chat template rewrites earlier turns, so replies need rows of their own, at many times the "
                 "tokens. If the model is served with a template that does not, name it with --chat-template."
             )
-        for row in rows:
-            output.count(row)
-        return [self._token_row(row, with_logprobs="advantage" in record.provenance) for row in rows]
+        return [self._token_row(row, with_logprobs="advantage" in record.provenance) for row in rows], rows
 
     def _token_row(self, row: TokenRow, *, with_logprobs: bool) -> Row:
         columns: Row = {"input_ids": row.input_ids}
@@ -115,11 +143,8 @@ def _standard(message: Message) -> Message:
     kept = {"role": message["role"], "content": message.get("content")}
     kept |= {key: message[key] for key in ("reasoning_content", "tool_call_id") if message.get(key)}
     if message.get("tool_calls"):
-        kept["tool_calls"] = [_standard_call(call) for call in message["tool_calls"]]
+        kept["tool_calls"] = [
+            tool_call(call.get("id"), call["function"]["name"], call["function"].get("arguments"))
+            for call in message["tool_calls"]
+        ]
     return kept
-
-
-def _standard_call(call: dict[str, Any]) -> dict[str, Any]:
-    arguments = call["function"].get("arguments") or {}
-    text = arguments if isinstance(arguments, str) else json.dumps(arguments, ensure_ascii=False)
-    return {"id": call.get("id"), "type": "function", "function": {"name": call["function"]["name"], "arguments": text}}

@@ -3,7 +3,7 @@
 import hashlib
 import sys
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from copy import copy
 from dataclasses import dataclass, field
 from functools import partial
@@ -84,11 +84,17 @@ class Source:
     def inputs(self) -> list[Path]:
         return self.labels.inputs
 
-    def runs(self, tally: Tally, files: Sequence[Path] | None = None) -> Iterator[tuple[Run, float | None]]:
-        """Each run that may be trained on, with its reward. That is None only if `unlabelled` lets such runs in."""
+    def every_run(self, tally: Tally, files: Sequence[Path] | None = None) -> Iterator[tuple[Run, float | None]]:
+        """Each run with its reward, which is None if it has no verdict."""
         for run in self._given or read_runs(self.files if files is None else files, tally.skip_file):
             tally.read += 1
-            reward = self.labels.reward(run)
+            yield run, self.labels.reward(run)
+        if not self._given:
+            self._report_doubts(tally, complete=files is None)
+
+    def runs(self, tally: Tally, files: Sequence[Path] | None = None) -> Iterator[tuple[Run, float | None]]:
+        """The runs that may be trained on. A reward is None only if `unlabelled` lets such runs in."""
+        for run, reward in self.every_run(tally, files):
             if run.lost_prompts:
                 tally.left_out[f"whose prompts cannot be rebuilt, because of {run.lost_prompts}"] += 1
             elif reward is None and not self.unlabelled:
@@ -97,10 +103,8 @@ class Source:
                 tally.left_out[HOLDS_A_KEY] += 1
             else:
                 yield run, reward
-        if not self._given:
-            self._report_doubts(tally, complete=files is None)
 
-    def map[T](self, function: Callable[[Source, Tally], list[T]], tally: Tally) -> Iterator[T]:
+    def map[T](self, function: Callable[[Source, Tally], Iterable[T]], tally: Tally) -> Iterator[T]:
         """What `function` makes of each run by itself, on the machine's cores. It gets a source of that one run."""
         for results, counted, stub in map_attempts(partial(self._apply, function), self.files, tally.skip_file):
             self.labels.lookup(stub)  # A worker's doubts and matches stay in the worker.
@@ -109,11 +113,11 @@ class Source:
         self._report_doubts(tally, complete=True)
 
     def _apply[T](
-        self, function: Callable[[Source, Tally], list[T]], attempts: list[Run]
+        self, function: Callable[[Source, Tally], Iterable[T]], attempts: list[Run]
     ) -> tuple[list[T], Tally, RunStub]:
         one, tally = copy(self), Tally()
         one._given = attempts
-        return function(one, tally), tally, RunStub.of(attempts[0])
+        return list(function(one, tally)), tally, RunStub.of(attempts[0])
 
     def _report_doubts(self, tally: Tally, *, complete: bool) -> None:
         if complete:
