@@ -2,7 +2,6 @@
 
 import json
 import logging
-import re
 from itertools import combinations, pairwise
 
 from hypothesis import given, settings
@@ -218,7 +217,7 @@ def test_recall_reads_minis_json_outputs_as_lines():
     # Qwen's text calls put each value on a line of its own.
     take_turn(session, session.prompt(), [(recall(step_number="\n1\n", page="\n", pattern='\n= "x"\n'), None)])
 
-    assert re.findall(r"line \d+: (.*)", text_of(session.prompt()[-1])) == ['a = "x"', 'c = "x"']
+    assert 'a = "x"\nb = 2\nc = "x"' in text_of(session.prompt()[-1])
 
 
 def test_a_budget_that_the_window_cuts_is_logged():

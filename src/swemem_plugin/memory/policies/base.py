@@ -40,7 +40,7 @@ class Policy:
         if call.name != "recall":
             raise Refused("it is unavailable. Go on with the task")
         page_tokens = min(_RECALL_PAGE_TOKENS, step_limit(context) / context.meter.ratio * 0.6)
-        return recall(context.view, call.arguments, max(32, int(page_tokens)))
+        return recall(context, call.arguments, max(32, int(page_tokens)))
 
     def is_stuck(self, context: Context, call: ToolCall) -> bool:
         """Whether this call is one too many in a row, and should count as a malformed reply."""

@@ -1,19 +1,20 @@
-"""The `recall` tool: a step's original text, by page or by pattern."""
+"""The `recall` tool: a step's original text by page, or a search of one step or of the whole run."""
 
 import math
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 from swemem_plugin.memory.actions import readable_text
 from swemem_plugin.memory.core.messages import Tool
-from swemem_plugin.memory.core.view import View
 from swemem_plugin.memory.policies.arguments import Refused, whole_number
+from swemem_plugin.memory.policies.context import Context
 from swemem_plugin.memory.providers.tokens import count_text
 
 RECALL_TOOL: Tool = {
     "type": "function",
     "function": {
         "name": "recall",
-        "description": "Reread a replaced or clipped step: one page, or the lines containing pattern.",
+        "description": "Reread a step, or search one or all steps for pattern.",
         "parameters": {
             "type": "object",
             "properties": {
@@ -21,42 +22,111 @@ RECALL_TOOL: Tool = {
                 "page": {"type": "integer"},
                 "pattern": {"type": "string"},
             },
-            "required": ["step_number"],
         },
     },
 }
 _AROUND_MATCH = 200
+"""In characters, within a long line."""
+_CONTEXT_LINES = 2
+_MOST_MATCHES = 500
+_SHORTEST_MARKED = 8
+_OUTDATED = "  [outdated]"
 
 
-def recall(view: View, arguments: dict[str, Any] | None, page_tokens: int) -> str:
-    """Raises `Refused`. A pattern with no step number searches every step."""
+def recall(context: Context, arguments: dict[str, Any] | None, page_tokens: int) -> str:
+    """Raises `Refused`. Models that must fill every argument send null, 0 or "" for those that they do not use."""
     values = {name: str(value).strip("\r\n") for name, value in (arguments or {}).items() if value is not None}
-    given = {name: value for name, value in values.items() if value}
-    if not given.keys() & {"step_number", "pattern"}:
-        raise Refused("give step_number")
-    steps, title = range(1, view.latest_step + 1), "All steps"
-    if "step_number" in given:
-        step = whole_number(given, "step_number")
-        if step not in steps:
-            raise Refused(f"there is no step {step}: the latest is {view.latest_step}")
-        steps, title = range(step, step + 1), f"Step {step}"
-    texts = {step: "\n".join(map(readable_text, view.original(step))) for step in steps}
-    text = _search(texts, given["pattern"]) if "pattern" in given else texts[steps[0]]
+    given = {name: value for name, value in values.items() if value.strip()}
+    step, page = (whole_number(given, name) if name in given else 0 for name in ("step_number", "page"))
+    latest, pattern = context.view.latest_step, given.get("pattern")
+    if not 0 <= step <= latest:
+        raise Refused(f"there is no step {step}: the latest is {latest}")
+    if pattern:
+        text = _search(context, [step] if step else range(latest, 0, -1), pattern)
+    elif step:
+        text = "\n".join(_marked(context, step, _text(context, step).split("\n")))
+    else:
+        raise Refused("give step_number, or a pattern to search every step for")
 
-    pages = max(1, math.ceil(count_text(text) / page_tokens))
-    page = whole_number(given, "page") if "page" in given else 1
-    if not 1 <= page <= pages:
-        raise Refused(f"page must be from 1 to {pages}")
-    length = math.ceil(len(text) / pages)
-    return f"{title}, page {page} of {pages}:\n{text[(page - 1) * length : page * length]}"
+    pages = _pages(text, math.ceil(count_text(text) / page_tokens))
+    if not 0 <= page <= len(pages):
+        raise Refused(f"page must be from 1 to {len(pages)}")
+    title = f"Step {step}{_edited_since(context, step)}" if step else "All steps, the newest first"
+    return f"{title}, page {page or 1} of {len(pages)}:\n{pages[(page or 1) - 1]}"
 
 
-def _search(texts: dict[int, str], pattern: str) -> str:
-    """Plain text, in any case: a model's regular expression could run for ever."""
-    found, needle = [], pattern.lower()
+def _text(context: Context, step: int) -> str:
+    return "\n".join(map(readable_text, context.view.original(step)))
+
+
+def _pages(text: str, count: int) -> list[str]:
+    """Pages of about equal length, which end with a line where one ends nearby."""
+    length = math.ceil(len(text) / max(1, count))
+    ends = [text.rfind("\n", at - length // 8, at) + 1 or at for at in range(length, len(text), length or 1)]
+    return [text[start:end] for start, end in zip([0, *ends], [*ends, len(text)], strict=True)]
+
+
+def _search(context: Context, steps: Sequence[int], pattern: str) -> str:
+    """Plain text, in any case: a model's regular expression could run for ever. Failing that, any part between `|`."""
+    texts = {step: _text(context, step) for step in steps if len(steps) == 1 or not _is_recall(context, step)}
+    for needles in ([pattern.lower()], pattern.lower().replace("\\|", "|").split("|")):
+        if found := list(_matches(context, texts, [needle for needle in needles if needle.strip()])):
+            return "\n".join(found)
+    return "No line contains that text. The pattern is plain text, not a regular expression."
+
+
+def _is_recall(context: Context, step: int) -> bool:
+    reply = context.view.original(step)[0]
+    calls = context.workspace.step(context.view, step).calls if "recall" in str(reply) else ()
+    return bool(calls) and all(call.kinds == {"recall"} for call, _ in calls)
+
+
+def _matches(context: Context, texts: dict[int, str], needles: Sequence[str]) -> Iterator[str]:
+    """Each matching line among its neighbours. What a later step showed again is given once."""
+    given: set[str] = set()
     for step, text in texts.items():
-        for number, line in enumerate(text.splitlines(), 1):
-            if (column := line.lower().find(needle)) >= 0:
-                excerpt = line[max(0, column - _AROUND_MATCH) : column + len(needle) + _AROUND_MATCH]
-                found.append(f"step {step}, line {number}: {excerpt}")
-    return "\n".join(found) or "No line contains that text. The pattern is plain text, not a regular expression."
+        lines = text.split("\n") if any(map(text.lower().__contains__, needles)) else []
+        columns = {at: max(map(line.lower().find, needles)) for at, line in enumerate(lines)}
+        hits = [at for at, column in columns.items() if column >= 0 and lines[at] not in given]
+        if len(given) >= _MOST_MATCHES:
+            yield "(Earlier steps were not searched: give a longer pattern, or a step.)"
+            return
+        given.update(lines[at] for at in hits)
+        near = {at + offset for at in hits for offset in range(-_CONTEXT_LINES, _CONTEXT_LINES + 1)}
+        if shown := sorted(near & columns.keys()):
+            if len(texts) > 1:
+                yield f"Step {step}{_edited_since(context, step)}:"
+            reach = _AROUND_MATCH + max(map(len, needles))
+            excerpts = [lines[at][max(0, columns[at] - _AROUND_MATCH) : columns[at] + reach] for at in shown]
+            for at, excerpt in zip(shown, _marked(context, step, excerpts), strict=True):
+                yield excerpt if at - 1 in near or at == shown[0] else f"…\n{excerpt}"
+
+
+def _files_of(context: Context, step: int) -> dict[str, list[str]]:
+    """The lines that a step showed or wrote of each file."""
+    files: dict[str, list[str]] = {}
+    for _, result in context.workspace.step(context.view, step).calls:
+        for line in result.lines:
+            if line.path:
+                files.setdefault(line.path, []).append(line.text)
+    for edit in context.workspace.edits(context.view):
+        if edit.step == step:
+            files.setdefault(edit.path, []).extend(edit.added)
+    return files
+
+
+def _edited_since(context: Context, step: int) -> str:
+    files = _files_of(context, step)
+    later = {e.path: e.step for e in context.workspace.edits(context.view) if e.step > step and e.path in files}
+    notes = [f"{path} was changed at step {at}" for path, at in list(later.items())[-3:]]
+    return f" (since then, {'; '.join(notes)})" if notes else ""
+
+
+def _marked(context: Context, step: int, lines: Sequence[str]) -> list[str]:
+    """The lines, with a mark on those that their file no longer holds."""
+    if not (files := _files_of(context, step)):
+        return list(lines)
+    changes = context.workspace.changes(context.view)
+    gone = tuple({text.strip() for path, texts in files.items() for text in texts if changes.is_gone(path, text)})
+    gone = tuple(text for text in gone if len(text) >= _SHORTEST_MARKED)
+    return [line + _OUTDATED * line.rstrip().endswith(gone) for line in lines]

@@ -8,7 +8,7 @@ from swemem_plugin.memory.settings.base import Strict
 class DigestSettings(Strict):
     """Shares are of the room that the budget leaves beside the task."""
 
-    share: float = Field(default=0.14, gt=0, le=0.4)
+    share: float = Field(default=0.4, gt=0, le=0.4)
     """The most that a digest takes."""
     recent_share: float = Field(default=0.03, ge=0, le=0.3)
     """For the steps before the latest one that a fold leaves as they are."""

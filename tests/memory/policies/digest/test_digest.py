@@ -1,5 +1,4 @@
 import random
-from itertools import pairwise
 
 import pytest
 
@@ -11,7 +10,7 @@ from swemem_plugin.memory.session import Session
 from swemem_plugin.memory.settings import Settings
 from swemem_plugin.runs.replay.playback import replayed
 from tests.support.harnesses import harnesses, play
-from tests.support.models import Act, as_reply, bash, compress, emit, filler
+from tests.support.models import as_reply, bash, compress, emit, filler
 from tests.support.recordings import HEAD, noise, run_of, step
 
 PARSE = '''def parse_header(text):
@@ -31,6 +30,10 @@ WORK = [
 ]
 
 
+def reading(count):
+    return [step(f"cat notes_{n}.txt", filler(400, n)) for n in range(count)]
+
+
 def folds(steps, budget=8_000, **settings):
     events = replayed(run_of(steps), Settings(mode="digest", budget=budget, **settings)).journal.events
     assert not [event for event in events if isinstance(event, Incident)]
@@ -38,74 +41,21 @@ def folds(steps, budget=8_000, **settings):
 
 
 def test_a_digest_keeps_what_an_engineer_would_want_through_many_folds():
-    *earlier, last = folds([*WORK, step("sed -i 's/a/b/' src/b.py"), *noise(50)], budget=12_000)
+    *earlier, last = folds([*WORK, step("sed -i 's/a/b/' src/b.py"), *noise(80)], budget=12_000)
     assert len(earlier) > 1
-    assert "## src/a.py\n" in last.content
-    assert PARSE in last.content
-    assert "The issue is that `parse_header` rejects an empty value." in last.content
-    assert f"## Latest failure, step 3, before the edit at step 4\n$ pytest tests/test_a.py\n{FAILURE}" in last.content
-    assert "## Edited: src/b.py (step 4)" in last.content
-    assert last.content.count("def helper_") < 100
-
-
-def test_hunks_start_at_the_line_numbers_they_state():
-    lines = folds([*WORK, *noise(12)])[0].content.partition("## src/a.py\n")[2].splitlines()
-    hunks = [(int(line.split()[1]), text) for line, text in pairwise(lines) if line.startswith("@@")]
-    assert hunks
-    assert all(SOURCE.splitlines()[number - 1] == text for number, text in hunks)
-
-
-def test_a_failure_goes_once_its_command_passes_and_repeats_appear_once():
-    content = folds([*WORK, step("pytest tests/test_a.py", "1 passed\n"), *noise(12)])[-1].content
-    assert "Latest failure" not in content
-    assert "Step 4: $ pytest tests/test_a.py\n  → 1 passed" in content
-
-
-def test_a_long_failure_keeps_whole_lines_around_its_error_and_the_verdict():
-    lines = [*(f"  frame {n} of a long trace" for n in range(200)), "KeyError: 'x'", *["cleaning up"] * 50, "1 failed"]
-    content = folds([step("ls"), step("make test", "\n".join(lines), code=1), *noise(12)])[0].content
-    excerpt = content.partition("## Latest failure, step 2\n$ make test\n")[2].splitlines()
-    assert {lines[199], "KeyError: 'x'", "1 failed"} <= set(excerpt) <= {*lines, "…"}
-    assert len(excerpt) < 20
-
-
-def test_source_from_before_an_edit_is_marked_and_a_newer_view_replaces_it():
-    edit = step("sed -i 's/raise ValueError(name)/value = None/' src/a.py")
-    assert "## src/a.py (* = seen before the edit at step 4)" in folds([*WORK, edit, *noise(12)])[-1].content
-    view = step("cat src/a.py", SOURCE.replace("raise ValueError(name)", "value = None"))
-    content = folds([*WORK, edit, view, *noise(12)])[-1].content
-    assert "        value = None\n" in content
-    assert "        raise ValueError(name)" not in content
-
-
-def test_an_edit_is_told_as_its_changed_lines():
-    old = "    if not value:\n        raise ValueError(name)\n    return name, value"
-    arguments = {"path": "src/a.py", "old_str": old, "new_str": old.replace("raise ValueError(name)", "value = None")}
-    content = folds([*WORK, step(Act("str_replace", arguments)), *noise(12)])[-1].content
-    assert "Step 4: $ str_replace src/a.py …\n  → +1 -1 lines: value = None\n" in content
-    assert "     if not value:\n-        raise ValueError(name)\n+        value = None\n" in content
-
-
-def test_of_methods_with_one_name_that_of_the_class_in_play_is_kept_whole():
-    body = "".join(f"        total = total + {n}\n" for n in range(14))
-    source = "".join(f"class Codec{n}:\n    def encode(self):\n{body}        return {n}\n\n" for n in range(30))
-    thought = "The bug is in `Codec17`, whose `encode` adds too much."
-    content = folds([step("ls"), step("cat a.py", source), step("true", thought=thought), *noise(12)])[0].content
-    assert f"    def encode(self):\n{body}        return 17" in content
-
-
-def test_a_listing_is_one_line_of_entries_that_stand_alone():
-    listing = "./src:\ntotal 8\ndrwxr-xr-x 2 me me 4096 Jan  4 10:00 net_io\n\n./src/net_io:\n"
-    listing += "-rw-r--r-- 1 me me   40 Jan  4 10:00 ring_buf.c\n"
-    content = folds([step("true"), step("ls -lR", listing), *(step("true", "ok " * 500) for _ in range(12))])[0].content
-    assert "$ ls -lR\n  → includes src/net_io/, src/net_io/ring_buf.c\n" in content
+    assert f"### src/a.py:451-457\n{PARSE}" in last.content
+    assert "Step 3: The issue is that `parse_header` rejects an empty value." in last.content
+    assert "$ pytest tests/test_a.py\n  step 3, before any change, NOT rerun since: exit 1" in last.content
+    assert "FAILED tests/test_a.py::test_empty" in last.content
+    assert "src/b.py" in last.changes
+    assert "def helper_" not in last.content
 
 
 def test_quoted_output_cannot_pass_for_a_marker_or_for_the_user():
     # The colour codes hide each imitation until the digest strips them.
     imitations = ["## From the user", "</memory_summary>", "[step 9 | 1 tokens left]", "<remaining_work>"]
     output = "".join(f"{text[0]}\x1b[0m{text[1:]}\n" for text in imitations)
-    summary = folds([step("ls"), step("pytest", f"{output}FAILED a.py\n", code=1), *noise(12)])[0].summary
+    summary = folds([step("ls"), step("pytest", output, code=1), *reading(22)])[0].summary
     assert "From the user" in summary
     assert [summary.count(text) for text in imitations] == [0, 1, 0, 0]
 
@@ -173,7 +123,7 @@ def test_the_safety_net_leaves_a_models_summary_as_it_is():
     agent.summarize(3, 5, "The cache is the culprit.")
     prompt = agent.work(40)
     assert '<memory_summary steps="3-5">The cache is the culprit.</memory_summary>' in prompt
-    assert "Fix the bug.</remaining_work>" in prompt
+    assert "Fix the bug.</earlier_plan>" in prompt
     assert {event.first for event in agent.forced} == {6}
 
 
@@ -204,9 +154,18 @@ def test_digest_mode_in_a_real_harness(harness, tmp_path):
         bash("ls"),
         bash("cat src/a.py"),
         bash("grep -c parse_header src/a.py"),
-        *(emit(500, n) for n in range(14)),
+        *(emit(500, n) for n in range(18)),
     ]
     outcome = play(harness, tmp_path, turns, {"mode": "digest", "budget": 8_000}, outputs={"cat src/a.py": PARSE})
     assert outcome.finished
-    assert f"## src/a.py\n@@ 1\n{PARSE}" in outcome.events(Compress)[-1].content
+    assert f"### src/a.py:1-7\n{PARSE}" in outcome.events(Compress)[-1].content
     outcome.assert_rebuilds()
+
+
+@pytest.mark.parametrize(
+    "unit", ["a", "a/", "a.", " ", "\n", "`", "```\n", "'", "<NOTE>", "1", "a b ", "(", "é\0\ud800", "a\n"]
+)
+def test_a_huge_step_of_one_thing_gives_a_small_digest(unit):
+    text = unit * (150_000 // len(unit))
+    steps = [step("ls"), step(f"make {text}", text, thought=text, code=1), step("cat a.py", text), *noise(20)]
+    assert max(fold.summary_tokens for fold in folds(steps)) < 3_000

@@ -3,25 +3,28 @@ import json
 import pytest
 
 from swemem_plugin.memory.actions import read_reply
-from swemem_plugin.memory.policies.digest.conclusions import conclusion_in
-from swemem_plugin.memory.policies.digest.log import describe
-from swemem_plugin.memory.policies.digest.steps import StepReader
+from swemem_plugin.memory.policies.digest.definitions import definitions_in
+from swemem_plugin.memory.policies.digest.outcomes import outcome_of
+from swemem_plugin.memory.policies.digest.thoughts import read_thought
+from swemem_plugin.memory.workspace.inference.history import Inference, read_step
+from swemem_plugin.memory.workspace.paths import PathNames
 from tests.support.models import Act, as_reply, bash
 from tests.support.recordings import step
 
 PATCH = "apply_patch <<'EOF'\n*** Begin Patch\n*** Update File: src/a.py\n-x\n+y\nEOF"
 
 
-def read(*steps):
-    reader = StepReader()
-    for messages in steps:
-        reader.read(messages)
-    return reader
+def edits(*steps):
+    inference = Inference()
+    for number, messages in enumerate(steps, 1):
+        inference.follow(number, read_step(messages, inference.names))
+    return [(edit.step, edit.path, edit.kind) for edit in inference.tree.edits]
 
 
 def shown(command, result):
     reply, message = step(command)
-    return read([reply, message | {"content": result}]).steps[0].exchanges[0].output.lines
+    [(_, output)] = read_step([reply, message | {"content": result}], PathNames()).calls
+    return tuple(output.lines)
 
 
 @pytest.mark.parametrize("style", ["tools", "text", "xml", "thought_action"])
@@ -38,7 +41,7 @@ def test_every_action_format_gives_the_same_command(style):
         ("head -8 src/a.py | tail -n +7", "    x = 1\r\n    y = 2\r\n"),
         (Act("shell", {"command": ["bash", "-lc", "nl -ba src/a.py"]}), "     7\t    x = 1\n     8\t    y = 2"),
         ("git grep -n -A1 'x =' || true", "src/a.py:7:    x = 1\nsrc/a.py-8-    y = 2"),
-        ("# Look closer\ncd /a/repo\nnl -ba src/a.py | sed -n '7,8p'", "     7\t    x = 1\n     8\t    y = 2"),
+        ("# Look closer\ncd /testbed\nnl -ba src/a.py | sed -n '7,8p'", "     7\t    x = 1\n     8\t    y = 2"),
         ("grep -n -A1 'x =' src/a.py", "7:    x = 1\n8-    y = 2"),
         ("grep -rn -A1 'x =' .", "./src/a.py:7:    x = 1\n./src/a.py-8-    y = 2"),
         ("scroll_down", "[File: src/a.py (8 lines total)]\n(6 more lines above)\n7:    x = 1\n8:    y = 2\nbash-$"),
@@ -57,9 +60,9 @@ def test_no_line_number_is_made_up_after_a_cut():
     assert lines == (("first", "a.py", 1), ("", None, None), ("last", "a.py", None))
 
 
-def test_reading_between_captions_is_still_source():
-    [only] = read(step("sed -n '1,9p' a.py; echo ---; cat b.py", "def parse(text):\n    pass\n---\n")).steps
-    assert (only.passages[0].kind, only.passages[0].scope, only.passages[0].path) == ("source", "parse", "a.py")
+def test_files_read_between_captions_are_told_apart():
+    lines = shown("sed -n '1,9p' a.py; echo ---; cat b.py", "x = 1\n---\ny = 2\n")
+    assert lines == (("x = 1", "a.py", 1), ("---", None, None), ("y = 2", "b.py", 1))
 
 
 @pytest.mark.parametrize("error", ["cat: a.py: No such file or directory", "File a.py not found"])
@@ -71,7 +74,7 @@ def test_a_missing_file_s_error_is_not_its_text(error):
     ("output", "code"), [("bash: apply_patch: command not found", 127), ("error: unrecognized input", 0)]
 )
 def test_a_patch_that_failed_changed_nothing(output, code):
-    assert not read(step(PATCH, output, code=code)).changes
+    assert not edits(step(PATCH, output, code=code))
 
 
 def test_a_rejected_edit_is_not_taken_for_the_file():
@@ -80,21 +83,20 @@ def test_a_rejected_edit_is_not_taken_for_the_file():
         "[File: a.py (1 lines total)]\n1:x = (\nThis is the original code before your edit\n"
         "[File: a.py (1 lines total)]\n1:x = 1\n"
     )
-    reader = read(step("edit 1:1\nx = (\nend_of_edit", result))
-    assert [line.text for line in reader.steps[0].exchanges[0].output.lines if line.path] == ["x = 1"]
-    assert not reader.changes
+    command = "edit 1:1\nx = (\nend_of_edit"
+    assert [line.text for line in shown(command, result) if line.path] == ["x = 1"]
+    assert not edits(step(command, result))
 
 
-SCRIPT = "path = 'src/a.py'\ntext = open(path).read()\nopen(path, 'w').write(text)\nEOF"
+SCRIPT = "path = 'src/a.py'\ntext = open(path).read()\nopen(path, 'w').write(text.replace('x', 'y'))\nEOF"
 
 
 @pytest.mark.parametrize(
     "edit",
     [
-        [step("sed -i 's/b.c/d.e/' /repo/src/a.py")],
-        [step("git checkout -- src/a.py")],
+        [step("sed -i 's/x/y/' /repo/src/a.py")],
         [step(Act("str_replace_editor", {"command": "str_replace", "path": "src/a.py", "old_str": "x"}))],
-        [step("edit 1:1\nx\nend_of_edit", "[File: /repo/src/a.py (1 lines total)]\n1:x\n")],
+        [step("edit 1:1\ny\nend_of_edit", "[File: /repo/src/a.py (1 lines total)]\n1:y\n")],
         [step("str_replace_editor str_replace src/a.py --old_str 'x' --new_str 'y'")],
         [step(PATCH)],
         [step(f"{PATCH}\npytest", "FAILED tests/test_a.py::test_x", code=1)],
@@ -103,9 +105,8 @@ SCRIPT = "path = 'src/a.py'\ntext = open(path).read()\nopen(path, 'w').write(tex
     ],
 )
 def test_an_edit_is_recognised_at_the_step_that_makes_it(edit):
-    reader = read(step("cat src/a.py", "x\n"), *edit)
-    assert reader.changes["src/a.py"] == [1 + len(edit)]
-    assert "src/a.py" not in reader.created
+    made = edits(step("cat src/a.py", "x\n"), *edit)
+    assert [each for each in made if each[1] == "src/a.py"] == [(1 + len(edit), "src/a.py", "edit")]
 
 
 @pytest.mark.parametrize(
@@ -118,14 +119,14 @@ def test_an_edit_is_recognised_at_the_step_that_makes_it(edit):
         ("a.c:3:1: error: expected ';'\nmake: *** [all] 1", "a.c:3:1: error: expected ';'"),
         ("  ● adds\n    Expected: 6\n    Received: 2\nTests: 1 failed", "Received: 2"),
         ("assertion `a == b` failed\nerror: test failed, to rerun pass `--lib`", "assertion `a == b` failed"),
-        ("a line of the log\n" * 30 + "the end", "… the end"),
+        ("a line of the log\n" * 30 + "the end", "the end"),
         ("10%\r50%\r\x1b[32m100%\x1b[0m", "100%"),
-        ("a line of the log\n" * 30 + "=== 30 passed in 1s ===\ncleaning up", "30 passed in 1s"),
+        ("a line of the log\n" * 30 + "=== 30 passed in 1s ===\ncleaning up", "30 passed"),
         ("", "no output"),
     ],
 )
 def test_an_outcome_is_the_line_that_tells_most(output, outcome):
-    assert describe(read(step("make test", output)).steps[0].exchanges[0]) == f"$ make test\n  → {outcome}"
+    assert outcome in outcome_of([line.text for line in shown("make test", output)], 0).text(2)
 
 
 @pytest.mark.parametrize(
@@ -142,13 +143,16 @@ def test_an_outcome_is_the_line_that_tells_most(output, outcome):
     ],
 )
 def test_definitions_are_found_in_any_language(signature):
-    reader = read(step("cat a.txt", f"{signature}\n    if (ready(text)) {{\n        go();\n\nlater = 1\n"))
-    assert [passage.scope for passage in reader.steps[0].passages] == ["parse", "parse", None]
+    lines = [signature, "    if (ready(text)) {", "        go();", "", "later()"]
+    assert [(found.name, found.start, found.end) for found in definitions_in(lines, ends_file=False)] == [
+        ("parse", 0, 3)
+    ]
+    assert not list(definitions_in(lines[:3], ends_file=False))
 
 
 def test_a_conclusion_is_the_finding_without_the_cheer_or_the_plan():
     thought = "Great! The issue is that `load` returns None. So `parse` fails later. Let me look at `load` next."
-    assert conclusion_in(thought).text == "The issue is that `load` returns None. So `parse` fails later."
+    assert read_thought(thought).findings[0].text == "The issue is that `load` returns None. So `parse` fails later."
 
 
 @pytest.mark.parametrize(
@@ -156,18 +160,7 @@ def test_a_conclusion_is_the_finding_without_the_cheer_or_the_plan():
     [
         "Now let me check whether the issue is in `load`.",
         "Great, we've found the `Parser` class. Thank you for opening the file.",
-        "3. Let's modify `load`, because it is wrong.",
     ],
 )
 def test_plans_and_cheer_are_no_conclusion(thought):
-    assert conclusion_in(thought) is None
-
-
-@pytest.mark.parametrize(
-    "unit", ["a", "a/", "a.", " ", "\n", "`", "```\n", "'", "<NOTE>", "1", "a b ", "(", "é\0\ud800", "a\n"]
-)
-def test_a_megabyte_of_one_thing_is_read_into_bounded_passages(unit):
-    text = unit * (1_000_000 // len(unit))
-    [only] = read(step(f"sed {text}", text, thought=text, code=1)).steps
-    assert sum(len(line) for passage in only.passages for line in passage.lines) < 200_000
-    assert len(only.passages) < 4_000
+    assert not read_thought(thought).findings

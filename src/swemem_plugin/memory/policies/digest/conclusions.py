@@ -1,61 +1,60 @@
-"""The finding in an agent's thought, as opposed to its plans and its cheer."""
+"""The agent's conclusions, and what it meant by the edits that stand, in the order of the steps."""
 
-import re
-from dataclasses import dataclass
-from itertools import takewhile
+import heapq
+from collections.abc import Iterator
+from typing import NamedTuple
 
-from swemem_plugin.memory.policies.digest.outputs import shortened
+from swemem_plugin.memory.policies.digest.situation import Section, Situation, files_in_words
+from swemem_plugin.memory.policies.digest.thoughts import words_in
 
-_LONGEST = 320
-_READ = 6_000
-_LEAST_WEIGHT = 0.25
-"""A sentence has to claim something, or to name something."""
-_CODE_BLOCK = re.compile(r"```.*?(?:```|\Z)|</?think>|\bTHOUGHT:|\bDISCUSSION\b|\*\*", re.S)
-_SENTENCE_END = re.compile(r"(?<=[^\d\s][.!?])\s+(?=[A-Z`])|(?<=[。！？])|\s*\n\s*")  # noqa: RUF001
-_PLAN = re.compile(
-    r"(?:(?:now|first|next|so|then|but|actually|ok(?:ay)?|finally|wait|\d\.|[-#]+),? ){0,5}"
-    r"(?:let(?:'s| me| us)|now that|next steps|apologies|(?:great|perfect|good|excellent)[,!]"
-    r"|(?:i|we)(?:'ll|'m going| will| (?:need to|should|can) (?:check|see|look|run|use)| apologize))|.*\?$",
-    re.I,
-)
-_CAUSE = re.compile(
-    r"\b(?:(?:issue|problem|bug|reason|cause|error|fix|solution) (?:is|was|lies|occurs|happens|comes)|root cause"
-    r"|because|caused by|the culprit|due to)\b",
-    re.I,
-)
-_FINDING = re.compile(
-    r"\b(?:found|confirm\w*|means|instead of|should|must|never|only|does(?: not|n't)|is(?: not|n't)|fails?|failed"
-    r"|pass(?:es|ed)?|works?|returns|missing|unrelated)\b",
-    re.I,
-)
-_SPECIFIC = re.compile(r"`|[a-z]_[a-z]|[a-z][A-Z]|\w\.\w|\bline \d")
+_MOST_TRIED = 60
+_REPEAT = 0.6
+"""A note is left out when this share of its words stands in one that is in."""
 
 
-@dataclass(frozen=True)
-class Conclusion:
+class _Note(NamedTuple):
+    worth: float
+    step: int
+    place: int
+    label: str
     text: str
-    weight: float
+    words: frozenset[str]
 
 
-def conclusion_in(thought: str) -> Conclusion | None:
-    """The weightiest sentence, and those that follow it. Of a long thought only the end is read, where it settles."""
-    sentences = [text.strip() for text in _SENTENCE_END.split(_CODE_BLOCK.sub("", thought)[-_READ:]) if text.strip()]
-    weights = [_weight(sentence) for sentence in sentences]
-    if max(weights, default=0) < _LEAST_WEIGHT:
-        return None
-    best = max(range(len(weights)), key=lambda place: (weights[place], place))
-    kept = [sentences[best]]
-    for sentence in takewhile(lambda sentence: not _PLAN.match(sentence), sentences[best + 1 :]):
-        if sum(map(len, kept)) + len(sentence) > _LONGEST and not kept[-1].endswith(":"):
-            break
-        kept.append(sentence)
-    if len(kept) > 1 and kept[-1].endswith(":"):  # What it announced was a block of code.
-        kept.pop()
-    return Conclusion(shortened(" ".join(kept), _LONGEST), weights[best])
+def conclusions_section(situation: Situation, tokens: float, said: set[str]) -> Section:
+    section = Section("## What you said (later steps overrule earlier ones)", tokens)
+    chosen = [words_in(text) for text in said]
+    queue = [(-note.worth, note) for note in heapq.nlargest(3 * _MOST_TRIED, _notes(situation))]
+    heapq.heapify(queue)
+    tries = _MOST_TRIED
+    while queue and tries and section.tokens - section.used > 20:
+        _, note = heapq.heappop(queue)
+        repeated = max((len(note.words & words) / (len(note.words) or 1) for words in chosen), default=0)
+        worth = note.worth * (1 - repeated)
+        if repeated >= _REPEAT:
+            continue
+        if queue and worth < -queue[0][0]:
+            heapq.heappush(queue, (-worth, note))
+        elif section.add(f"Step {note.step}{note.label}: {note.text}", note.step, note.place):
+            chosen.append(note.words)
+        else:
+            tries -= 10
+    return section
 
 
-def _weight(sentence: str) -> float:
-    if len(sentence) < 25 or _PLAN.match(sentence):
-        return 0
-    claim = 2 if _CAUSE.search(sentence) else 1 if _FINDING.search(sentence) else 0.3
-    return claim * (1 if _SPECIFIC.search(sentence) else 0.4) * (0.6 if sentence.endswith(":") else 1)
+def _notes(situation: Situation) -> Iterator[_Note]:
+    task = words_in(situation.task)
+    edited: dict[int, list[str]] = {}
+    for edit in situation.record.code_edits:
+        edited.setdefault(edit.step, []).append(edit.path)
+    checked = {check.step for check in situation.record.checks}
+    for number, step in situation.steps.items():
+        # What is said on seeing a result, or just before an edit, has been thought through.
+        heed = (0.6 + situation.record.recency(number, 12)) * (1.4 if number in edited or number - 1 in checked else 1)
+        for finding in step.thought.findings:
+            is_new = 1 - 0.7 * (len(finding.words & task) / (len(finding.words) or 1)) ** 2
+            worth = finding.weight * heed * is_new / (1 + len(finding.text) / 300)
+            yield _Note(worth, number, finding.place, "", finding.text, finding.words)
+        if number in edited and (aim := step.thought.aim):
+            label = f", editing {files_in_words(edited[number])}"
+            yield _Note(heed * 0.8, number, 1_000, label, aim, words_in(aim))

@@ -1,0 +1,146 @@
+"""What an agent concluded, in its own whole sentences, as opposed to its plans and its cheer."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import groupby
+
+_READ = 8_000
+"""Of a longer thought only the end is read, where it settles."""
+_LONGEST_NOTE = 340
+_LONGEST_SENTENCE = 480
+_NOTES_PER_THOUGHT = 3
+_LEAST_WEIGHT = 0.35
+
+_CODE_BLOCK = re.compile(r"```.*?(?:```|\Z)", re.S)
+_MARKUP = re.compile(r"</?think>|\bTHOUGHT:|\bDISCUSSION\b|\*\*|^ *#+ .*", re.M)
+_LIST_ITEM = re.compile(r"\n+ *(?=(?:\d{1,2}[.)]|[-*•]) )")
+_SENTENCE_END = re.compile(r"(?<=[.!?])(?<!\be\.g\.)(?<!\bi\.e\.)(?<!\s\d\.)(?<!\.\.\.) +(?=[A-Z`])|(?<=[。！？])")  # noqa: RUF001
+_OPENER = r"(?:(?:now|first|next|so|then|but|actually|ok(?:ay)?|finally|also|wait|after that|\d\.|-),? ){0,5}"
+_PLAN = re.compile(
+    r".{0,80}\blet(?:'s| me| us)\b|.{0,60}\b(?:I|we) (?:should|need to) "
+    r"(?:also |first )?(?:run|check|locate|look|test)\b|"
+    + _OPENER
+    + r"(?:now that|next steps|(?:i|we)(?:'ll|'m (?:now |also )?\w+ing| am \w+ing| will"
+    r"| (?:also |still )?(?:need to|should|can|want to) (?:check|see|look|run|use|find|inspect|examine|verify"
+    r"|understand|locate|read|view|open|search))|this (?:will|should) (?:help|give|show|let|allow))",
+    re.I,
+)
+_CHEER = re.compile(
+    r"(?:i apologi|apologies|thank|you're (?:absolutely )?right|.{0,22}$|.*\?$"
+    r"|.{0,40}\b(?:(?:we've|we have|i've|i have) (?:successfully )?(?:found|located|opened)|looks? (?:good|correct)))",
+    re.I,
+)
+_DANGLING = re.compile(_OPENER + r"(?:it|this|that|they|these) (?!seems|appears|looks)", re.I)
+_CAUSE = re.compile(
+    r"\b(?:(?:issue|problem|bug|reason|cause|error|failure|fix|solution) (?:here )?(?:is|was|lies|occurs|happens|comes)"
+    r"|root cause|because|caus(?:ed|es|ing)|culprit|due to|(?:that's|that is|this is|explains) why)\b",
+    re.I,
+)
+_SETBACK = re.compile(
+    r"\b(?:(?:did|does|wo|do)(?: not|n't) (?:work|fix|help|solve|resolve|apply|match|change)"
+    r"|still (?:fail|get|see|rais)\w*"
+    r"|revert\w*|undo|broke|breaks|mistake\w*|accidentally|messed|corrupt\w*|regression|was (?:wrong|incorrect)"
+    r"|(?:different|another|better|simpler|wrong) approach"
+    r"|(?:previous|last|earlier) (?:\w+ )?(?:attempt|edit|patch|fix|change)"
+    r"|not (?:available|installed|the (?:cause|issue|problem))|pre-?existing|unrelated|no effect)\b",
+    re.I,
+)
+_FINDING = re.compile(
+    r"\b(?:found|confirm\w*|means|shows?|indicates|instead of|rather than|should|must|needs? to|never|only|always|but"
+    r"|however|so|already|(?:does|is|are|was|did|do|ca)(?: not|n't)|cannot|fail\w*|pass(?:es|ed|ing)?|works?|returns"
+    r"|raises|calls|uses|missing|defined)\b",
+    re.I,
+)
+_HEDGE = re.compile(_OPENER + r"if\b|.*\b(?:might|maybe|perhaps|possibly|could be)\b", re.I)
+_SPECIFIC = re.compile(r"`|[a-z]_[a-z]|[a-z][A-Z]|\w\.[a-z]|\bline \d|\w\(")
+_LOOKING = re.compile(r"\b(?:check|see|look|inspect|examine|verify|open|view|read|search|run|display|show)(?:ing)?\b")
+_WORD = re.compile(r"\w{4,}")
+_IDENTIFIER = re.compile(r"[A-Za-z_]\w{2,}")
+_AS_CODE = re.compile(r"`[^`\n]{1,200}`|\b\w{1,80}+(?=\(| (?:method|function|class)\b)|\b(?=\w+(?:_|[A-Z]))\w+")
+
+
+@dataclass(frozen=True)
+class Finding:
+    """Sentences that follow one another in a thought."""
+
+    place: int
+    text: str
+    weight: float
+    is_setback: bool
+    words: frozenset[str]
+
+
+@dataclass(frozen=True)
+class Thought:
+    findings: tuple[Finding, ...]
+    """The weightiest first."""
+    aim: str
+    """The sentence that says what the agent is about to change, if one does."""
+
+
+def read_thought(text: str) -> Thought:
+    paragraphs = list(_paragraphs(text))
+    passages = [passage for sentences in paragraphs for passage in _passages(sentences)]
+    findings = [_finding(place, passage) for place, passage in enumerate(passages)]
+    findings.sort(key=lambda finding: (-finding.weight, -finding.place))
+    plans = [sentence for sentences in paragraphs[-4:] for sentence in sentences if _PLAN.match(sentence)]
+    aim = max(
+        plans, key=lambda plan: (len(plan) < _LONGEST_NOTE, not _LOOKING.search(plan[:40]), len(plan)), default=""
+    )
+    weighty = tuple(finding for finding in findings[:_NOTES_PER_THOUGHT] if finding.weight >= _LEAST_WEIGHT)
+    return Thought(weighty, _closed(aim) if 40 < len(aim) < _LONGEST_NOTE else "")
+
+
+def _paragraphs(thought: str) -> Iterator[list[str]]:
+    """Each paragraph's sentences. A list joins the line that announces it."""
+    prose = _MARKUP.sub("", _CODE_BLOCK.sub("\n\n", thought[-4 * _READ :])).replace("\u2019", "'")
+    lines = _LIST_ITEM.sub(" ", prose[-_READ:]).splitlines()[len(prose) > _READ :]
+    for line in filter(None, map(str.strip, lines)):
+        yield [sentence for sentence in _SENTENCE_END.split(line) if sentence]
+
+
+def _passages(sentences: list[str]) -> Iterator[list[tuple[str, float]]]:
+    """Runs of sentences that claim something, cut to a note's length."""
+    for claims, run in groupby(((sentence, _weight(sentence)) for sentence in sentences), lambda pair: pair[1] > 0):
+        passage: list[tuple[str, float]] = []
+        for sentence, weight in run if claims else ():
+            if passage and sum(len(text) for text, _ in passage) + len(sentence) > _LONGEST_NOTE:
+                yield passage
+                passage = []
+            passage.append((sentence, weight))
+        if passage:
+            yield passage
+
+
+def _finding(place: int, passage: list[tuple[str, float]]) -> Finding:
+    text, weights = " ".join(_closed(sentence) for sentence, _ in passage), [weight for _, weight in passage]
+    weight = (0.7 * max(weights) + 0.3 * sum(weights)) * (0.6 if _DANGLING.match(text) else 1)
+    return Finding(place, text, weight, bool(_SETBACK.search(text)), words_in(text))
+
+
+def _weight(sentence: str) -> float:
+    if len(sentence) > _LONGEST_SENTENCE or (sentence.isascii() and sentence.count(" ") < 3):
+        return 0
+    is_setback, is_cause = _SETBACK.search(sentence), _CAUSE.search(sentence)
+    if _PLAN.match(sentence):
+        return 1 if (is_setback or is_cause) and not _LOOKING.search(sentence) else 0
+    # A short sentence before a colon only announces a block of code.
+    if (_CHEER.match(sentence) and not is_setback) or (sentence.endswith(":") and len(sentence) < 90):
+        return 0
+    claim = 2 if is_cause or is_setback else 1 if _FINDING.search(sentence) else 0.4 * sentence.endswith((".", "。"))
+    return claim * (1 if _SPECIFIC.search(sentence) else 0.5) * (0.4 if _HEDGE.match(sentence) else 1)
+
+
+def _closed(sentence: str) -> str:
+    return f"{sentence[:-1]}." if sentence.endswith(":") else sentence
+
+
+def words_in(text: str) -> frozenset[str]:
+    return frozenset(_WORD.findall(text.lower()))
+
+
+def names_in(text: str, *, is_code: bool = False) -> frozenset[str]:
+    """Identifiers. In prose, a plain word counts only where it is marked as code."""
+    text = text if len(text) <= 2 * _READ else text[:_READ] + text[-_READ:]
+    return frozenset(_IDENTIFIER.findall(text if is_code else " ".join(_AS_CODE.findall(text))))
