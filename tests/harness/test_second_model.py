@@ -60,19 +60,18 @@ def test_the_agents_own_model_is_the_default_second_model(harness, mode, tmp_pat
     assert "compress" not in [tool["function"]["name"] for tool in server.received[0].tools]
 
 
-@both_modes
 @pytest.mark.parametrize("thinking", [{"type": "adaptive"}, {"type": "enabled", "budget_tokens": 4_000}])
-def test_claude_serves_as_its_own_second_model_without_the_agents_thinking(mode, thinking, tmp_path):
+def test_claude_serves_as_its_own_monitor_without_the_agents_thinking(thinking, tmp_path):
     script, shell = Script(TURNS), Shell()
     kind = "bound" if thinking["type"] == "adaptive" else "manual"
     model = "anthropic/claude-opus-5-6" if kind == "bound" else "anthropic/claude-sonnet-4-5"
     with StrictProvider(lambda r: second_model(r) if is_for_memory(r) else script(r), thinking=kind) as server:
         path = run_harness(
-            "mini", tmp_path, server.url, settings(mode), shell, model=model, options={"thinking": thinking}
+            "mini", tmp_path, server.url, settings("monitor"), shell, model=model, options={"thinking": thinking}
         )
     outcome = Outcome(path, server, shell.commands)
     assert outcome.finished
-    assert {event.trigger for event in outcome.events(Compress)} == {TRIGGERS[mode]}
+    assert {event.trigger for event in outcome.events(Compress)} == {"pressure"}
     assert server.answered == server.received
     assert all(("thinking" in request.body) != is_for_memory(request) for request in server.received)
 

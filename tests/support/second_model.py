@@ -27,11 +27,17 @@ def steps_in(request):
 
 
 def is_for_memory(request):
-    return text_of(request.messages[0]).startswith("You manage the memory")
+    return text_of(request.messages[0]).startswith("You manage the memory") or continues_the_agent(request)
+
+
+def continues_the_agent(request):
+    return "Pause the task: " in asked(request)
 
 
 def second_model(request):
     """Summarizes, finds nothing when it judges, and compresses all but the last two steps."""
+    if continues_the_agent(request):
+        return {"content": "Findings: gist of it all."}
     if span := re.search(r"Summarize steps (\d+-\d+)", asked(request)):
         return {"content": f"Findings: gist of {span[1]}."}
     if "Verdict" in asked(request):

@@ -241,3 +241,22 @@ def test_the_options_of_a_responses_agent_stay_out_of_a_chat_call():
 def test_thinking_that_the_chat_template_opened_is_left_out():
     assert Answer({"content": "So, the steps.\n</think>\n\nFindings: x."}).text == "Findings: x."
     assert Answer({"content": "Findings: it splits at `</think>`."}).text == "Findings: it splits at `</think>`."
+
+
+def test_a_login_in_the_url_is_sent_as_basic_authorization():
+    with Provider(say("Hi.")) as provider:
+        assert ask(client(provider, api_base=provider.url.replace("://", "://me:p%40ss@"))).text == "Hi."
+
+    assert provider.received[0].headers["authorization"] == "Basic bWU6cEBzcw=="
+
+
+def test_a_reply_that_the_server_clamps_to_its_window_is_an_overflow():
+    def clamped(request):
+        return {"content": " word" * (2_048 - request.tokens - 4), "finish_reason": "length"}
+
+    with Provider(clamped) as provider:
+        summarizer = client(provider)
+        with pytest.raises(SummarizerOverflow):
+            ask(summarizer, [{"role": "user", "content": " word" * 2_020}])
+
+    assert summarizer.window == 2_048
