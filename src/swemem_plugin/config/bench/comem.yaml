@@ -13,5 +13,6 @@ arms:
   comem:
     swemem:
       recall: false
+      workspace: false
       background: {every: 4, lag: 4, reads: history, swap: at_once, max_tokens: 2048}
   background:

@@ -6,7 +6,8 @@ dataset: verified
 shuffle: true
 swemem:
   budget: 32768
-  recall: false # The paper has no such tool.
+  recall: false # The paper has neither.
+  workspace: false
 arms:
   stock-32k: {window: 32768}
   stock-256k: {window: 262144}
