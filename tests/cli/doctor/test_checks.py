@@ -82,6 +82,17 @@ def test_sweagents_request_is_the_runs_own(harness, tmp_path):
     assert {"bash", "compress"} <= {tool["function"]["name"] for tool in server.received[-1].tools}
 
 
+@pytest.mark.parametrize("harness", [SWEAGENT])
+def test_a_whole_sweagent_config_gets_nothing_more_and_its_second_model_no_sampling(harness, tmp_path):
+    with Provider(solver()) as server:
+        model = {"name": "openai/gpt-4o", "api_base": server.url, "api_key": AGENT_KEY}
+        agent = {"model": model, "templates": {"system_template": "Hi.", "instance_template": "Go."}}
+        code, _ = doctor(saved(tmp_path, {"agent": agent}), "sweagent/monitor", "--python", harness["python"])
+    first, second = server.received
+    assert code == 0 and [tool["function"]["name"] for tool in first.tools if "edit" in str(tool)] == []
+    assert "top_p" in first.body and "top_p" not in second.body
+
+
 def test_a_stock_config_that_would_find_no_window_fails(tmp_path):
     with Provider(solver(), window=131_072) as server:
         model = {"model_name": "openai/own", "model_kwargs": {"api_base": server.url, "api_key": AGENT_KEY}}

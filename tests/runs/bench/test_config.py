@@ -22,7 +22,7 @@ def test_each_ablation_changes_one_setting():
     for name, change in (("threshold-only", {"judge_share": 0}), ("whole-history", {"span": "whole"})):
         arms = settings_of(f"bench/ablation-{name}")
         full = arms["monitor"]
-        assert (full.mode, full.budget) == ("monitor", 32_768)
+        assert (full.mode, full.budget, full.recall, full.workspace) == ("monitor", 32_768, False, False)
         assert arms[name] == full.model_copy(update={"monitor": full.monitor.model_copy(update=change)}) != full
 
 
@@ -49,6 +49,17 @@ def test_an_arm_lies_over_its_ready_name_and_the_shared_settings():
     assert config.swemem_of("digest") == {"mode": "digest", "budget": 9000, "monitor": {"seed": 1, "judge_gap": 2}}
     assert config.swemem_of("tool")["mode"] == "tool"
     assert config.swemem_of("bare") == config.swemem
+
+
+def test_an_arm_named_by_an_import_path_runs_that_policy():
+    arms = {"idea.Fold": {"swemem": {"budget": 9000}}, "my.ideas:Drop": None, "v1.5": {}, "gpt.small": {"swemem": {}}}
+    config = parse_config({"arms": arms})
+    assert {arm: config.swemem_of(arm) for arm in config.arms} == {
+        "idea.Fold": {"mode": "idea.Fold", "budget": 9000},
+        "my.ideas.Drop": {"mode": "my.ideas.Drop"},
+        "v1.5": None,
+        "gpt.small": {},
+    }
 
 
 def test_flags_win_and_pick_arms():
@@ -79,8 +90,7 @@ def test_an_empty_file_is_not_taken_for_the_defaults(tmp_path):
         ({"slice": "50"}, "START:STOP"),
         ({"filter": "("}, "filter"),
         ({"cost_limit": float("nan")}, "cost_limit"),
-        ({"harness": "sweagent", "model": {"api_base": "https://me:hunter2@host/v1"}}, "belongs in api_key"),
-        ({"harness": "sweagent", "model": {"kwargs": {"extra_headers": {"X-Key": "hunter2"}}}}, "belongs in api_key"),
+        ({"model": {"api_key": "hunter2", "api_bsae": "https://me:hunter2@host"}}, "model.api_bsae: unknown key"),
     ],
 )
 def test_a_wrong_config_is_refused_by_name(data, cause):

@@ -2,14 +2,13 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from functools import partial, reduce
+from functools import partial
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
 from swemem_plugin import SwememError
-from swemem_plugin.cli.doctor.configs import as_bench, is_bench
-from swemem_plugin.memory.settings.layers import merged
+from swemem_plugin.cli.doctor.configs import as_bench, is_bench, laid_over
 from swemem_plugin.runs.bench import needs
 from swemem_plugin.runs.bench.config import BenchConfig, parse_config, read_config
 from swemem_plugin.runs.bench.instances import maker_named
@@ -51,7 +50,7 @@ def examine(names: list[str], flags: list[tuple[str, Any]], python: str) -> Iter
 
 
 def _read(names: list[str], flags: list[tuple[str, Any]]) -> _Case:
-    data: dict[str, Any] = reduce(merged, (read_config(_located(name)) for name in names), {})
+    data = laid_over([read_config(_located(name)) for name in names])
     config = (parse_config if is_bench(data) else as_bench)(data, flags)
     harness = needs.HARNESS_NAMES[config.harness]
     if is_bench(data):

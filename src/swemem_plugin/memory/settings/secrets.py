@@ -13,6 +13,7 @@ MASK = "**********"
 _HARMLESS = re.compile(
     r"model|type|effort|\w*_effort|summary|verbosity|stop|tool_choice|api_version|custom_llm_provider|service_tier"
     r"|include|truncation|display|\w*region(_name)?|vertex_location|order|only|sort"
+    r"|\w*PAGER|LESS|PIP_PROGRESS_BAR|TQDM_DISABLE|BASH_ENV|(PYTHON)?PATH|HOME|LANG"  # A shell's, not a model's.
 )
 _ADDRESS = re.compile(r"api_base|\w*url|\w*endpoint")
 _OPTIONS = re.compile(r"(\w+_)?kwargs|fallbacks|env|env_variables")

@@ -14,7 +14,6 @@ from swemem_plugin.bundled import config_names, config_path
 from swemem_plugin.memory.settings import Settings, layers
 from swemem_plugin.memory.settings.base import Endpoint, Strict
 from swemem_plugin.memory.settings.layers import merged
-from swemem_plugin.memory.settings.secrets import without_secrets
 from swemem_plugin.runs.bench.launch.job import HarnessName
 
 FolderName = Annotated[str, Field(pattern=r"^\w[\w.+-]*$", max_length=200)]
@@ -30,6 +29,7 @@ DATASETS = {
     "rebench": "nebius/SWE-rebench",
 }
 _SPLITS = {DATASETS["smith"]: "train", DATASETS["gym"]: "train", DATASETS["rebench"]: "filtered"}
+_POLICY = re.compile(r"([^\W\d]\w*\.)+[A-Z]\w*")
 _DEFAULT_ARMS = ["stock", "tool", "digest"]
 _READY_ARMS: dict[str, dict[str, Any]] = {
     "stock": {},
@@ -112,13 +112,14 @@ class BenchConfig(Strict):
     @field_validator("arms", mode="before")
     @classmethod
     def _ready_arms(cls, arms: object) -> object:
-        """An arm with a ready arm's name starts from its settings. A bare name with a dot is a policy's path."""
+        """An arm that is named as a ready one, or by a policy's import path, starts from those settings."""
         if not isinstance(arms, dict):
             return arms
-        bare = [name for name, arm in arms.items() if arm is None and name not in _READY_ARMS]
-        if unknown := [name for name in bare if "." not in str(name)]:
-            raise ValueError(f"{unknown[0]} has no settings, and is not one of {', '.join(_READY_ARMS)}")
-        ready = {name: {"swemem": {"mode": name}} if name in bare else _READY_ARMS.get(name, {}) for name in arms}
+        arms = {str(name).replace(":", "."): arm for name, arm in arms.items()}
+        known = _READY_ARMS | {name: {"swemem": {"mode": name}} for name in filter(_POLICY.fullmatch, arms)}
+        if unknown := [name for name, arm in arms.items() if arm is None and name not in known]:
+            raise ValueError(f"{unknown[0]} has no settings, and is not a module.Class or in {', '.join(_READY_ARMS)}")
+        ready = {name: known.get(name, {}) for name in arms}
         return merged(ready, {name: _without_bare_keys(arm) for name, arm in arms.items() if arm is not None})
 
     @field_validator("slice", mode="before")
@@ -133,12 +134,6 @@ class BenchConfig(Strict):
     @classmethod
     def _expand_home(cls, path: str | None) -> str | None:
         return str(Path(path).expanduser()) if path and path.startswith("~/") else path
-
-    @model_validator(mode="after")
-    def _no_key_would_be_saved(self) -> Self:
-        if self.harness == "sweagent" and without_secrets(saved := [self.model.api_base, self.model.kwargs]) != saved:
-            raise SwememError("model: SWE-agent saves api_base and kwargs, so a key or password belongs in api_key.")
-        return self
 
     @model_validator(mode="after")
     def _arms_can_run(self) -> Self:

@@ -6,6 +6,7 @@ import pytest
 
 from swemem_plugin import SwememError
 from swemem_plugin.runs.bench.config import parse_config
+from swemem_plugin.runs.bench.launch.job import MINI_MODEL_CLASS
 from swemem_plugin.runs.bench.launching import job_for
 from tests.support.harnesses import both_harnesses, needs_sweagent
 
@@ -67,9 +68,15 @@ def test_minis_remote_back_ends_and_model_classes_stay_usable():
 
 
 @both_harnesses
-def test_a_stock_arm_cannot_get_the_plugin_by_accident(harness):
-    with pytest.raises(SwememError, match="every arm would get"):
-        configured(harness, "stock", overrides={"model" if harness == "mini" else "agent": {"swemem": {}}})
+@pytest.mark.parametrize("section", ["agent", "model"])
+def test_a_stock_arm_cannot_get_the_plugin_by_accident(harness, section):
+    with pytest.raises(SwememError, match=f"{section}.swemem, which every arm would get"):
+        configured(harness, "stock", overrides={section: {"swemem": {}}})
+
+
+def test_nor_by_the_plugins_model_class():
+    with pytest.raises(SwememError, match="model_class, which every arm would get"):
+        configured("mini", "stock", overrides={"model": {"model_class": MINI_MODEL_CLASS}})
 
 
 @both_harnesses

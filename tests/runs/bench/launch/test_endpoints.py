@@ -18,7 +18,7 @@ def check(url, swemem=None, uses_tools=True, key=AGENT_KEY):
     arms = {"one": {"swemem": swemem} if swemem else {}}
     job = job_for(parse_config({"model": model, "arms": arms, "overrides": overrides}), "one")
     config = mini.configure(replace(job, swemem=None), priced=False)
-    findings = endpoints.check_endpoints(job, *mini.agent_model(config), partial(mini.first_request, config))
+    findings = endpoints.check_endpoints(job, partial(mini.profile, config), partial(mini.first_request, config))
     return [(one.subject, one.level, one.text) for one in findings]
 
 
@@ -51,7 +51,7 @@ def test_a_text_format_needs_no_tools_and_an_unknown_window_is_noted():
         (rejecting(f"Incorrect API key: {AGENT_KEY}", 401), "Set api_key"),
         (rejecting("The model does not exist.", 404), "Check the model's name"),
         (rejecting('"auto" tool choice requires a parser', 400), "--enable-auto-tool-choice"),
-        (rejecting(f"No good: {AGENT_KEY}", 400), "No good: ..."),
+        (rejecting(f"No good: {AGENT_KEY}", 400), "No good: ***"),
         (lambda request: {"content": "<tool_call>ping</tool_call>"}, "--tool-call-parser"),
     ],
 )
@@ -75,6 +75,12 @@ def test_the_second_model_is_asked_without_the_agents_key():
         assert check(agent.url, {"mode": "background", "summarizer": summarizer})[-1][:2] == ("second model", "ok")
         assert "calls tools" in check(agent.url, {"mode": "monitor", "summarizer": summarizer})[-1][2]
     assert AGENT_KEY not in repr([request.headers for request in second.received])
+
+
+def test_background_with_no_summarizer_has_only_the_agents_request_to_try():
+    with Provider(solver()) as agent:
+        assert [subject for subject, *_ in check(agent.url, {"mode": "background"})] == ["agent's model", "budget"]
+    assert len(agent.received) == 1
 
 
 def test_a_second_model_that_cannot_be_placed_hides_no_other_finding():

@@ -8,6 +8,7 @@ import json
 import os
 import sys
 import threading
+import traceback
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import asdict
@@ -16,7 +17,6 @@ from importlib import import_module
 from multiprocessing.connection import Connection
 from pathlib import Path
 from types import ModuleType
-from typing import Any
 
 from pydantic import ValidationError
 
@@ -24,50 +24,26 @@ from swemem_plugin import SwememError
 from swemem_plugin.files import write_json
 from swemem_plugin.harness.sweagent import install
 from swemem_plugin.memory.policies import load_policy
-from swemem_plugin.memory.providers.errors import classify
 from swemem_plugin.memory.providers.models import load_litellm, model_info
 from swemem_plugin.memory.settings import Settings
 from swemem_plugin.runs.bench.launch.endpoints import check_endpoints
 from swemem_plugin.runs.bench.launch.job import BatchJob, Finding
+from swemem_plugin.runs.bench.launch.keys import log_no_keys, without_keys
 from swemem_plugin.runs.bench.launch.testing import run_tests
-
-_OPENING_MESSAGES = 2
-"""The system prompt and the task."""
 
 
 def serve(bench: Connection) -> None:
-    litellm = load_litellm()  # The stock arm needs the loader's mend too.
-    complete = litellm.completion
+    load_litellm()  # The stock arm needs the loader's mend too.
+    log_no_keys()
+    sys.excepthook = lambda _, error, __: sys.stderr.write(without_keys("".join(traceback.format_exception(error))))
     while True:
         job = BatchJob(**json.loads(bench.recv_bytes()))
-        litellm.completion = _naming_overflows(complete) if job.swemem is None else complete
         findings: list[Finding] = []
         try:
             findings.extend(_do(job, bench))
         except SwememError as error:
             findings.append(Finding("config", "fail", str(error)))
         bench.send_bytes(json.dumps([asdict(finding) for finding in findings]).encode())
-
-
-def _naming_overflows(complete: Callable[..., Any]) -> Callable[..., Any]:
-    """`litellm.completion` for a stock arm, whose overflow must end the run as its own failure and not as a fault.
-
-    litellm passes many on as bad requests. So it does a spent quota, which is told apart by asking with the task alone.
-    """
-    litellm = load_litellm()
-
-    def completion(**options: Any) -> Any:
-        try:
-            return complete(**options)
-        except litellm.BadRequestError as error:
-            complaint = classify(error)
-            if complaint == "size" and len(options["messages"]) > _OPENING_MESSAGES:
-                complete(**options | {"messages": options["messages"][:_OPENING_MESSAGES]})
-            elif complaint != "overflow":
-                raise
-            raise litellm.ContextWindowExceededError(error.message, error.model, error.llm_provider) from error
-
-    return completion
 
 
 def _do(job: BatchJob, bench: Connection) -> Iterator[Finding]:
@@ -95,8 +71,7 @@ def _do(job: BatchJob, bench: Connection) -> Iterator[Finding]:
     if job.model and not priced and not job.as_written:
         yield Finding("price", "note", f"litellm has no price for {job.model}, so no cost limit holds.")
     if job.ask_models:
-        agent, uses_tools = runner.agent_model(config)
-        yield from check_endpoints(job, agent, uses_tools, partial(runner.first_request, config))
+        yield from check_endpoints(job, partial(runner.profile, config), partial(runner.first_request, config))
     if job.model and job.harness == "mini" and job.swemem is None:
         yield Finding("context", "note", runner.describe_context(config))
 

@@ -11,11 +11,14 @@ from functools import partial
 
 from swemem_plugin import SwememError
 from swemem_plugin.memory.core.budget import initial_budget
+from swemem_plugin.memory.policies.context import AgentProfile
+from swemem_plugin.memory.policies.summaries import summarizer_for
 from swemem_plugin.memory.providers.models import api_key_of, find_window
 from swemem_plugin.memory.providers.summarizer import Summarizer, SummarizerError
 from swemem_plugin.memory.settings import Settings
 from swemem_plugin.memory.settings.base import Endpoint
 from swemem_plugin.runs.bench.launch.job import BatchJob, Finding
+from swemem_plugin.runs.bench.launch.keys import without_keys
 
 _TIMEOUT_SECONDS = 120
 _PING = {
@@ -45,27 +48,36 @@ _ADVICE = {
 
 
 def check_endpoints(
-    job: BatchJob, agent: Endpoint | None, uses_tools: bool, first_request: Callable[[str], bool]
+    job: BatchJob, profile_for: Callable[[Settings], AgentProfile], first_request: Callable[[str], bool]
 ) -> Iterator[Finding]:
-    """`agent` is None for a model that litellm does not reach. `first_request` asks it through the harness."""
-    settings = None if job.swemem is None else Settings.parse(job.swemem)
+    """`profile_for` describes the agent as its run would. `first_request` asks its model through the harness."""
+    settings = Settings.parse(job.swemem)
+    if job.api_key and not api_key_of(Endpoint.model_validate({"api_key": job.api_key})):
+        yield Finding("agent's model", "fail", "Its api_key names a variable which is not set. Export it.")
+        return
+    agent = profile_for(settings)
     if job.model:
-        if job.api_key and not api_key_of(Endpoint.model_validate({"api_key": job.api_key})):
-            yield Finding("agent's model", "fail", "Its api_key names a variable which is not set. Export it.")
-            return
         ask = partial(first_request, "Run `echo hello`, and do nothing else.")
-        yield (answered := _ask("agent's model", agent or Endpoint(model=job.model), uses_tools, ask))
-        if settings and answered.level == "ok":
-            yield _budget(settings, settings.window or job.window or (find_window(agent) if agent else None))
-    if settings and settings.mode in ("monitor", "background") and (job.model or settings.summarizer.model):
-        as_text = not uses_tools if settings.monitor.as_text is None else settings.monitor.as_text
+        yield (answered := _ask("agent's model", agent.model or job.model, agent.window, not agent.as_text, ask))
+        if job.swemem is not None and answered.level == "ok":
+            yield _budget(settings, agent)
+    if _has_second_model(settings) and (job.model or settings.summarizer.model):
+        as_text = agent.as_text if settings.monitor.as_text is None else settings.monitor.as_text
         calls_tools = settings.mode == "monitor" and not as_text
+        impatient = settings.model_copy(update={"summarizer": settings.summarizer.model_copy(update={"retries": 0})})
         try:
-            second = Summarizer(settings.summarizer.model_copy(update={"retries": 0}), agent if job.model else None)
+            second = summarizer_for(impatient, agent if job.model else AgentProfile())
         except SwememError as error:
             yield Finding("second model", "fail", str(error))
         else:
-            yield _ask("second model", second.endpoint, calls_tools, partial(_ask_second, second, calls_tools))
+            window = second.window or find_window(second.endpoint)
+            yield _ask("second model", second.model, window, calls_tools, partial(_ask_second, second, calls_tools))
+
+
+def _has_second_model(settings: Settings) -> bool:
+    """Without a summarizer, background mode continues the agent's own request, which has just been tried."""
+    continues = settings.summarizer.is_unset and settings.background.reads == "new"
+    return settings.mode == "monitor" or (settings.mode == "background" and not continues)
 
 
 def _ask_second(second: Summarizer, calls_tools: bool) -> bool:
@@ -74,32 +86,30 @@ def _ask_second(second: Summarizer, calls_tools: bool) -> bool:
     return bool(second.wait(second.ask(question, "check", max_tokens=256, tools=tools)).message.get("tool_calls"))
 
 
-def _budget(settings: Settings, window: int | None) -> Finding:
-    budget = initial_budget(settings.budget, window, None)
-    if window is None:
+def _budget(settings: Settings, agent: AgentProfile) -> Finding:
+    budget = initial_budget(settings.budget, agent.window, agent.reply_tokens)
+    if agent.window is None:
         return Finding("budget", "note", f"{budget:,} tokens, in a window of unknown size. Set swemem.window.")
     if budget < (settings.budget or 0):
         return Finding("budget", "note", f"{settings.budget:,} tokens is cut to {budget:,}, to fit the model's window.")
     return Finding("budget", "ok", f"{budget:,} tokens")
 
 
-def _ask(subject: str, endpoint: Endpoint, uses_tools: bool, request: Callable[[], bool]) -> Finding:
+def _ask(subject: str, model: str, window: int | None, uses_tools: bool, request: Callable[[], bool]) -> Finding:
     """`request` returns whether the model made a tool call."""
     try:
         made_call = ThreadPoolExecutor().submit(request).result(_TIMEOUT_SECONDS)
     except Exception as error:
-        return Finding(subject, "fail", f"{endpoint.model} {_advice_on(error, api_key_of(endpoint))}")
+        return Finding(subject, "fail", f"{model} {_advice_on(error)}")
     if uses_tools and not made_call:
-        return Finding(subject, "fail", f"{endpoint.model} answers, but made no tool call. {_TOOL_ADVICE}")
-    window = f"{size:,} tokens" if (size := find_window(endpoint)) else "unknown"
+        return Finding(subject, "fail", f"{model} answers, but made no tool call. {_TOOL_ADVICE}")
     does = "answers and calls tools" if uses_tools else "answers"
-    return Finding(subject, "ok", f"{endpoint.model} {does}; its window is {window}")
+    return Finding(subject, "ok", f"{model} {does}; its window is {f'{window:,} tokens' if window else 'unknown'}")
 
 
-def _advice_on(error: BaseException, key: str | None) -> str:
+def _advice_on(error: BaseException) -> str:
     if isinstance(error, SummarizerError):  # It leaves out the provider's words.
         error = error.__context__ or error
     said = " ".join(f"{type(error).__name__}: {error}".split())
     advice = next((text for sign, text in _ADVICE.items() if re.search(sign, said, re.IGNORECASE)), None)
-    said = said.replace(key, "...") if key else said
-    return advice or f"fails. Check its options and its server's log. {said[:400]}"
+    return advice or f"fails. Check its options and its server's log. {without_keys(said)[:400]}"

@@ -1,8 +1,11 @@
 """One call of a harness's batch runner, in terms that both harnesses share."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Literal
+
+from swemem_plugin import SwememError
 
 HarnessName = Literal["mini", "sweagent"]
 MINI_MODEL_CLASS = "swemem_plugin.harness.mini.Model"
@@ -61,6 +64,21 @@ class BatchJob:
     @property
     def is_local(self) -> bool:
         return any("files" in instance for instance in self.instances)
+
+
+def key_paths(config: Any) -> Iterator[tuple[str, ...]]:
+    """Each key of a config, after the keys that lead to it. A list's entries stand under the list's key."""
+    if isinstance(config, list):
+        for entry in config:
+            yield from key_paths(entry)
+    elif isinstance(config, dict):
+        for key, value in config.items():
+            yield from ((str(key), *rest) for rest in ((), *key_paths(value)))
+
+
+def refuse_swemem_keys(harness_config: dict[str, Any]) -> None:
+    if path := next((path for path in key_paths(harness_config) if path[-1] == "swemem"), None):
+        raise SwememError(f"The harness's config has {'.'.join(path)}, which every arm would get. Move it to an arm.")
 
 
 def unpacked_image(images: str, image_name: str) -> Path:

@@ -3,6 +3,7 @@
 import json
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -20,12 +21,16 @@ from minisweagent.utils.serialize import recursive_merge
 from swemem_plugin import SwememError
 from swemem_plugin.harness.mini.bases import base_of
 from swemem_plugin.memory.core.budget import initial_budget
+from swemem_plugin.memory.policies.context import AgentProfile
 from swemem_plugin.memory.providers.errors import classify
-from swemem_plugin.memory.providers.models import api_key_of, find_window
+from swemem_plugin.memory.providers.models import api_key_of, load_litellm
+from swemem_plugin.memory.settings import Settings
 from swemem_plugin.memory.settings.base import Endpoint
-from swemem_plugin.memory.settings.secrets import without_secrets
-from swemem_plugin.runs.bench.launch.job import MINI_MODEL_CLASS, BatchJob, unpacked_image
+from swemem_plugin.memory.settings.secrets import config_without_secrets
+from swemem_plugin.runs.bench.launch.job import MINI_MODEL_CLASS, BatchJob, refuse_swemem_keys, unpacked_image
+from swemem_plugin.runs.bench.launch.keys import learn_keys, raising_no_keys
 from swemem_plugin.runs.bench.launch.mini_environments import PrivateBubblewrap, SandboxEnvironment
+from swemem_plugin.runs.bench.launch.overflows import naming_overflows
 from swemem_plugin.runs.bench.launch.sandbox import sandbox
 from swemem_plugin.runs.bench.launch.testing import Shell
 
@@ -56,14 +61,16 @@ def configure(job: BatchJob, priced: bool) -> dict[str, Any]:
         "model": {"model_name": job.model or "unnamed", "model_kwargs": job.kwargs | reach},
     }
     config = recursive_merge(*bases, ours, job.overrides)
+    learn_keys(config, job.swemem)
+    refuse_swemem_keys(config)
     environment = config.setdefault("environment", {})
     if job.images or environment.get("environment_class") == "bubblewrap":
         environment["environment_class"] = _path_of(PrivateBubblewrap)
     if environment.get("environment_class", "docker") == "docker":
         environment.setdefault("pull_timeout", _PULL_SECONDS)
     model = config["model"]
-    if "swemem" in model:
-        raise SwememError("The harness's config has a swemem key, which every arm would get. Move it to an arm.")
+    if model.get("model_class") == MINI_MODEL_CLASS:
+        raise SwememError("The harness's config names the plugin's model_class, which every arm would get. Remove it.")
     if not priced:
         model["cost_tracking"] = "ignore_errors"
     if job.context:
@@ -82,11 +89,10 @@ def configure(job: BatchJob, priced: bool) -> dict[str, Any]:
 
 def _fair_window(job: BatchJob, config: dict[str, Any]) -> int | None:
     """Every arm is told the same window, but `compact` and `truncate` get the room that the plugin's arms have."""
-    agent, _ = agent_model(config)
-    window = (
-        job.limits.get("window") or config["model"].get("context_window") or (find_window(agent) if agent else None)
-    )
-    return initial_budget(job.limits.get("budget"), window, None) if job.context in ("compact", "truncate") else window
+    agent = profile(config, Settings.parse(job.limits))
+    if job.context in ("compact", "truncate"):
+        return initial_budget(job.limits.get("budget"), agent.window, agent.reply_tokens)
+    return agent.window
 
 
 def describe_context(config: dict[str, Any]) -> str:
@@ -103,14 +109,12 @@ def describe_context(config: dict[str, Any]) -> str:
         ) from None
 
 
-def agent_model(config: dict[str, Any]) -> tuple[Endpoint | None, bool]:
-    """The model, if it takes chat requests through litellm, and whether it acts by tool calls."""
-    model = get_model(config=config["model"])
+def profile(config: dict[str, Any], settings: Settings) -> AgentProfile:
+    model, window = get_model(config=config["model"]), settings.window or config["model"].get("context_window")
     try:
-        base = base_of(type(model))
-    except SwememError:
-        return None, False
-    return None if base.api == "responses" else base.endpoint(model.config), base.api != "text"
+        return base_of(type(model)).profile(model.config, window)
+    except SwememError:  # A class that is built on none of mini's.
+        return AgentProfile(window=window, as_text=True)
 
 
 def first_request(config: dict[str, Any], question: str) -> bool:
@@ -148,8 +152,22 @@ def shell(job: BatchJob, config: dict[str, Any], instance: dict[str, Any]) -> It
     try:
         yield lambda command, seconds: environment.execute({"command": command}, timeout=seconds)["output"]
     finally:
-        if stop := getattr(environment, "cleanup", None) or getattr(environment, "stop", None):
-            stop()
+        _stop(environment)
+
+
+def _stop(environment: Any) -> None:
+    """mini leaves this to the garbage collector, which may not come before the process ends."""
+    if stop := getattr(environment, "cleanup", None) or getattr(environment, "stop", None):
+        stop()
+
+
+def _guarded_model(job: BatchJob, config: dict[str, Any]) -> Any:
+    """The guards go inside mini's retries, around the one method through which its classes reach a provider."""
+    model: Any = get_model(config=config)
+    if hasattr(model, "_query"):
+        model._query = raising_no_keys(naming_overflows(model._query) if job.swemem is None else model._query)
+        model.abort_exceptions = [*model.abort_exceptions, load_litellm().ContextWindowExceededError]
+    return model
 
 
 def run(job: BatchJob, config: dict[str, Any]) -> None:
@@ -173,6 +191,7 @@ def run(job: BatchJob, config: dict[str, Any]) -> None:
 
     # The config goes in through `process`, since mini logs the configs on its command line, keys and all.
     swebench.process_instance = process
+    swebench.get_model = partial(_guarded_model, job)
     swebench.ProgressTrackingAgent = BenchAgent
     GLOBAL_MODEL_STATS.cost_limit = job.cost_left or 0
 
@@ -187,23 +206,25 @@ def run(job: BatchJob, config: dict[str, Any]) -> None:
 
 
 class BenchAgent(swebench.ProgressTrackingAgent):
-    """Changes only what is saved, for the stock arm too."""
+    """The agent of every arm. It sends what mini's own sends."""
 
     def run(self, *arguments: Any, **options: Any) -> dict[str, Any]:
-        ending = super().run(*arguments, **options)
-        # In a container that has died every command fails, until a limit ends the run as if the agent had.
-        if ending["exit_status"] != "Submitted" and self.env.execute({"command": "true"})["returncode"]:
-            return ending | {"exit_status": "EnvironmentLost"}
-        return ending
+        try:
+            ending = super().run(*arguments, **options)
+            # In a container that has died every command fails, until a limit ends the run as if the agent had.
+            if ending["exit_status"] != "Submitted" and self.env.execute({"command": "true"})["returncode"]:
+                return ending | {"exit_status": "EnvironmentLost"}
+            return ending
+        finally:
+            _stop(self.env)
 
     def serialize(self, *extra: dict[str, Any]) -> dict[str, Any]:
         saved = super().serialize(*extra)
         info = saved["info"]
-        model = info["config"]["model"]
-        model["model_kwargs"] = without_secrets(model.get("model_kwargs"))
+        info["config"] = config_without_secrets(info["config"])
         cause = info.get("exception_str", "")
         if classify(Exception(cause)) == "overflow":
-            info["exit_status"] = "ContextWindowExceededError"  # Not every model class goes through litellm.
+            info["exit_status"] = "ContextWindowExceededError"  # The plugin gives up with the provider's error.
         elif cause.startswith("Global cost"):
             info["exit_status"] = None  # Cut short by the bench's limit, so it has no result.
         return saved

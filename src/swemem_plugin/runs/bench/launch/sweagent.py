@@ -15,7 +15,7 @@ from pathlib import Path
 from typing import Any
 
 import swerex
-import yaml
+from pydantic import BaseModel
 from sweagent import CONFIG_DIR
 from sweagent.agent.agents import get_agent_from_config
 from sweagent.agent.hooks.status import SetStatusAgentHook
@@ -26,6 +26,7 @@ from sweagent.exceptions import FormatError
 from sweagent.run import run_batch
 from sweagent.run.batch_instances import SimpleBatchInstance
 from sweagent.run.run_batch import RunBatchConfig
+from sweagent.run.run_single import RunSingleConfig
 from sweagent.utils.config import load_environment_variables
 from sweagent.utils.log import remove_file_handler
 from sweagent.utils.serialization import merge_nested_dicts
@@ -34,8 +35,15 @@ from swerex.deployment.remote import RemoteDeployment
 from swerex.runtime.abstract import Command
 
 from swemem_plugin import SwememError
-from swemem_plugin.memory.settings.base import Endpoint
-from swemem_plugin.runs.bench.launch.job import BatchJob
+from swemem_plugin.harness.sweagent.profile import profile_of
+from swemem_plugin.memory.policies.context import AgentProfile
+from swemem_plugin.memory.providers.models import load_litellm
+from swemem_plugin.memory.settings import Settings
+from swemem_plugin.memory.settings.layers import read_yaml
+from swemem_plugin.memory.settings.secrets import config_without_secrets
+from swemem_plugin.runs.bench.launch.job import BatchJob, refuse_swemem_keys
+from swemem_plugin.runs.bench.launch.keys import learn_keys, raising_no_keys
+from swemem_plugin.runs.bench.launch.overflows import naming_overflows
 from swemem_plugin.runs.bench.launch.sandbox import sandbox
 from swemem_plugin.runs.bench.launch.testing import Shell, require
 
@@ -77,15 +85,17 @@ def configure(job: BatchJob, priced: bool) -> RunBatchConfig:
     model = {key: value for key, value in model.items() if value is not None}
     model |= {key: kwargs.pop(key) for key in ("temperature", "top_p", "api_version") if key in kwargs}
     config: dict[str, Any] = {"progress_bar": False}
-    bases = map(_read_config, job.base_configs or [str(CONFIG_DIR / "default.yaml")])
+    names = job.base_configs or [str(CONFIG_DIR / "default.yaml")]
+    if job.as_written and "templates" in job.overrides.get("agent", {}):  # Only an overlay is laid over the default.
+        names = []
+    bases = map(_read_config, names)
     for layer in (*bases, {"agent": {"model": model | {"completion_kwargs": kwargs}}}, job.overrides):
         merge_nested_dicts(config, layer)
 
     agent = config["agent"]
     if agent.get("type") == "retry":
         raise SwememError("swemem bench does not run the retry agent. Use rollouts, or `sweagent run-batch`.")
-    if "swemem" in agent:
-        raise SwememError("The harness's config has a swemem key, which every arm would get. Move it to an arm.")
+    refuse_swemem_keys(config)
     if job.swemem is not None:
         agent["swemem"] = job.swemem
     if job.last_n_observations:
@@ -98,16 +108,13 @@ def configure(job: BatchJob, priced: bool) -> RunBatchConfig:
     source = {"type": "expert_file"} if job.is_local else {"type": "file", "deployment": deployment}
     config["instances"] = source | {"path": Path(job.scratch, "instances.json")}
     config |= {"output_dir": job.folder, "num_workers": job.workers, "redo_existing": True}
-    return RunBatchConfig(**config)
+    batch = RunBatchConfig(**config)
+    learn_keys(config, {"api_key": batch.agent.model.get_api_keys()})
+    return batch
 
 
-def agent_model(config: RunBatchConfig) -> tuple[Endpoint | None, bool]:
-    """The model, and whether it acts by tool calls."""
-    model = config.agent.model
-    kwargs = model.completion_kwargs | model.model_dump(include={"temperature", "top_p", "api_version"})
-    key = model.choose_api_key() or model.api_key
-    endpoint = Endpoint(model=model.name, api_base=model.api_base, api_key=key, kwargs=kwargs)
-    return endpoint, config.agent.tools.use_function_calling
+def profile(config: RunBatchConfig, settings: Settings) -> AgentProfile:
+    return profile_of(get_agent_from_config(config.agent), settings)
 
 
 def first_request(config: RunBatchConfig, question: str) -> bool:
@@ -160,16 +167,26 @@ def deployed(deployment: Any) -> Iterator[Shell]:
 
 
 def run(job: BatchJob, config: RunBatchConfig) -> None:
-    with ExitStack() as servers:
+    litellm = load_litellm()
+    with ExitStack() as stack:
+        stack.callback(setattr, litellm, "completion", send := litellm.completion)
+        litellm.completion = raising_no_keys(naming_overflows(send) if job.swemem is None else send)
         rows = [
-            servers.enter_context(_served(row, job.scratch)) if job.is_local else row | {"repo_name": "testbed"}
+            stack.enter_context(_served(row, job.scratch)) if job.is_local else row | {"repo_name": "testbed"}
             for row in job.instances
         ]
         config.instances.path.write_text(json.dumps(rows))
         run_batch.SetStatusAgentHook = _Timing
+        RunBatchConfig.model_dump_json = RunSingleConfig.model_dump_json = _json_without_keys
         RemoteDeployment.is_alive = _is_alive
         run_batch.run_from_config(config)
     remove_file_handler("progress")  # This folder's log, which SWE-agent never lets go of.
+
+
+def _json_without_keys(config: BaseModel) -> str:
+    """SWE-agent saves this for the batch, for each instance and in each trajectory, and masks only `api_key`."""
+    sections = config.model_dump(mode="json")
+    return json.dumps({name: config_without_secrets(section) for name, section in sections.items()})
 
 
 async def _is_alive(deployment: RemoteDeployment, *, timeout: float | None = None) -> Any:
@@ -192,7 +209,7 @@ def _read_config(name: str) -> dict[str, Any]:
     """A path, or the name of one of SWE-agent's own configs."""
     for path in (Path(name), CONFIG_DIR / name, CONFIG_DIR.parent / name):
         if path.is_file():
-            return yaml.safe_load(path.read_bytes()) or {}
+            return read_yaml(path)
     raise SwememError(f"There is no config {name}, here or in {CONFIG_DIR}.")
 
 
