@@ -47,4 +47,4 @@ def test_an_agent_s_own_compress_calls_are_left_out_of_a_replay(tmp_path):
     live = play("mini", tmp_path, [emit(300, 1), emit(300, 2), compress(1, 2), bash("ls")], {"mode": "tool"}).run
     again = replayed(live, Settings(mode="digest"))
     assert len(again.replies) == len(live.replies) - 1
-    assert [tool["function"]["name"] for tool in again.tools] == ["bash", "recall"]
+    assert [tool["function"]["name"] for tool in again.tools] == ["bash"]

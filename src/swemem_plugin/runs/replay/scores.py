@@ -73,51 +73,67 @@ def as_measured(run: Run) -> Run:
 
 
 class Scorer:
-    """Scores any policy's prompts for one run. It reads only the messages in which a prompt differs from the last."""
+    """Scores any policy's prompts for one run, whose own messages it reads once."""
 
     def __init__(self, run: Run, budget: int, prices: Prices = USUAL_PRICES) -> None:
-        self._budget, self._prices = budget, prices
+        self._budget, self.prices = budget, prices
         self._history = run.history  # An id stands for a message only while that message lives.
         self._sizes = {id(message): count_message(message) for message in run.history}
-        self.history_tokens = sum(map(self._size, run.history))
-        self._reply_tokens = [
-            run.reply_usage.get(at, Usage()).completion_tokens or self._size(run.history[at]) for at in run.replies
+        self.history_tokens = sum(map(self.size_of, run.history))
+        self.steps = [
+            (run.reply_usage.get(at, Usage()).completion_tokens or self.size_of(run.history[at]), used)
+            for at, used in evidence_used(run).items()
         ]
-        self._used = list(evidence_used(run).values())
-        self._finder = Finder(set().union(*self._used))
+        """Each reply's length, and the evidence that it used."""
+        self._finder = Finder(set().union(*(used for _, used in self.steps)))
         self._held = {id(message): self._finder.held_by(message) for message in run.history}
 
-    def _size(self, message: Message) -> int:
+    def size_of(self, message: Message) -> int:
         return self._sizes.get(id(message)) or count_message(message)
 
-    def _evidence(self, message: Message) -> set[str]:
+    def evidence_of(self, message: Message) -> set[str]:
         return held if (held := self._held.get(id(message))) is not None else self._finder.held_by(message)
 
-    def score(self, prompts: Iterable[Prompt], budget: int | None = None) -> Score:
-        bill, steps = Bill(self._prices, self._size), zip(self._reply_tokens, self._used, strict=True)
-        visible: set[str] = set()
-        brought: list[set[str]] = []  # For each message of the prompt, the evidence that no earlier one holds.
-        blind, summary_tokens, reply_cost = 0, 0, 0.0
+    def score(self, prompts: Iterable[Prompt]) -> Score:
+        tally = Tally(self)
         for prompt in prompts:
-            shared = bill.add(prompt.messages, prompt.tools, prompt.summary_tokens)
-            while len(brought) > shared:
-                visible -= brought.pop()
-            for message in prompt.messages[shared:]:
-                brought.append(self._evidence(message) - visible)
-                visible |= brought[-1]
-            summary_tokens += prompt.summary_tokens
-            if not prompt.summary_tokens:
-                reply_tokens, used = next(steps)
-                reply_cost += reply_tokens * self._prices.at(bill.latest).output
-                blind += not used <= visible
+            tally.add(prompt)
+        return tally.score(self._budget)
+
+
+class Tally:
+    """One policy's prompts, scored as they come. It reads only the messages in which a prompt differs from the last."""
+
+    def __init__(self, scorer: Scorer) -> None:
+        self._scorer, self._bill = scorer, Bill(scorer.prices, scorer.size_of)
+        self._steps = iter(scorer.steps)
+        self._visible: set[str] = set()
+        self._brought: list[set[str]] = []
+        """For each message of the prompt, the evidence that no earlier one holds."""
+        self._blind, self._summary_tokens, self._reply_cost = 0, 0, 0.0
+
+    def add(self, prompt: Prompt) -> None:
+        shared = self._bill.add(prompt.messages, prompt.tools, prompt.summary_tokens)
+        while len(self._brought) > shared:
+            self._visible -= self._brought.pop()
+        for message in prompt.messages[shared:]:
+            self._brought.append(self._scorer.evidence_of(message) - self._visible)
+            self._visible |= self._brought[-1]
+        self._summary_tokens += prompt.summary_tokens
+        if not prompt.summary_tokens:
+            reply_tokens, used = next(self._steps)
+            self._reply_cost += reply_tokens * self._scorer.prices.at(self._bill.latest).output
+            self._blind += not used <= self._visible
+
+    def score(self, budget: int) -> Score:
         return Score(
             runs=1,
-            steps=len(self._used),
-            cached_tokens=bill.cached_tokens,
-            fresh_tokens=bill.fresh_tokens,
-            summary_tokens=summary_tokens,
-            runs_over=int(bill.peak > (budget or self._budget)),
-            blind_steps=blind,
-            cost=bill.cost,
-            reply_cost=reply_cost,
+            steps=len(self._scorer.steps),
+            cached_tokens=self._bill.cached_tokens,
+            fresh_tokens=self._bill.fresh_tokens,
+            summary_tokens=self._summary_tokens,
+            runs_over=int(self._bill.peak > budget),
+            blind_steps=self._blind,
+            cost=self._bill.cost,
+            reply_cost=self._reply_cost,
         )

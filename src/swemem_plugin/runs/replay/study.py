@@ -18,10 +18,11 @@ from swemem_plugin.memory.providers.tokens import count_message, count_tools
 from swemem_plugin.memory.session import Session
 from swemem_plugin.memory.session.safety_net import ContextExhausted
 from swemem_plugin.memory.settings import Settings
+from swemem_plugin.memory.workspace import Workspace
 from swemem_plugin.runs.readers import map_runs, read_runs
 from swemem_plugin.runs.replay.baselines import BASELINES
 from swemem_plugin.runs.replay.playback import profile_of, prompts_of
-from swemem_plugin.runs.replay.scores import Score, Scorer, as_measured
+from swemem_plugin.runs.replay.scores import Score, Scorer, Tally, as_measured
 from swemem_plugin.runs.run import Run
 
 
@@ -122,9 +123,15 @@ class Study:
         budget, run = initial_budget(last.budget, window, None), as_measured(run)
         scorer, profile = Scorer(run, budget, prices), replace(profile_of(run), window=window, prices=prices)
         scores = {name: scorer.score(BASELINES[name](run, budget)) for name in self.baselines}
-        for name, settings in self.policies.items():
-            session = Session(_timeless(settings), profile)
-            score = scorer.score(prompts_of(run, session), initial_budget(settings.budget, window, None))
+        # The sessions take each step together, so that one workspace can follow the history for them all.
+        workspace = Workspace()
+        sessions = [Session(_timeless(settings), profile, workspace=workspace) for settings in self.policies.values()]
+        tallies = [Tally(scorer) for _ in sessions]
+        for prompts in zip(*(prompts_of(run, session) for session in sessions), strict=True):
+            for tally, prompt in zip(tallies, prompts, strict=True):
+                tally.add(prompt)
+        for name, session, tally in zip(self.policies, sessions, tallies, strict=True):
+            score = tally.score(session.journal.start.budget)
             activity = Activity.of(session.journal)
             # A second model's dollars cannot be added to a cost that is not in dollars.
             spent = sum(spend.cost for spend in activity.spends) if prices.model else 0
