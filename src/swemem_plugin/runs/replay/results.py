@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from statistics import fmean, median
 from typing import Any
 
-from swemem_plugin.runs.replay.baselines import COMPACT, FULL, SUMMARY_TOKENS
+from swemem_plugin.runs.replay.baselines import FULL, SUMMARY_TOKENS
 from swemem_plugin.runs.replay.scores import Score
 from swemem_plugin.runs.replay.study import ReplayedRun, Study
 
@@ -65,9 +65,8 @@ def _totals(study: Study, runs: Sequence[ReplayedRun], name: str) -> dict[str, A
         "total_cost_share": fmean([_share(run, name) for run in runs], weights),
         "dollars": sum(run.scores[name].total_cost for run in priced) if priced else None,
         "runs_over": score.runs_over,
-        # What a summary would have held is unknown.
-        "blind_steps": None if name == COMPACT else score.blind_steps,
-        "blind_share": None if name == COMPACT else score.blind_steps / score.steps,
+        "blind_steps": None if study.assumes_summaries(name) else score.blind_steps,
+        "blind_share": None if study.assumes_summaries(name) else score.blind_steps / score.steps,
     }
 
 

@@ -12,6 +12,7 @@ from swemem_plugin.memory.core.budget import initial_budget
 from swemem_plugin.memory.core.events import Budget, Compress, Incident, Spend
 from swemem_plugin.memory.core.journal import Journal
 from swemem_plugin.memory.policies import load_policy
+from swemem_plugin.memory.policies.context import AgentProfile
 from swemem_plugin.memory.providers.models import model_info
 from swemem_plugin.memory.providers.prices import USUAL_PRICES, Prices
 from swemem_plugin.memory.providers.tokens import count_message, count_tools
@@ -20,8 +21,9 @@ from swemem_plugin.memory.session.safety_net import ContextExhausted
 from swemem_plugin.memory.settings import Settings
 from swemem_plugin.memory.workspace import Workspace
 from swemem_plugin.runs.readers import map_runs, read_runs
-from swemem_plugin.runs.replay.baselines import BASELINES
-from swemem_plugin.runs.replay.playback import profile_of, prompts_of
+from swemem_plugin.runs.replay.baselines import BASELINES, COMPACT
+from swemem_plugin.runs.replay.own_model import AssumedSummaries, uses_own_model
+from swemem_plugin.runs.replay.playback import Prompt, profile_of, prompts_of
 from swemem_plugin.runs.replay.scores import Score, Scorer, Tally, as_measured
 from swemem_plugin.runs.run import Run
 
@@ -78,7 +80,9 @@ class Study:
             raise SwememError(f"litellm has no prices for {self.model!r}. Give the name as litellm lists it.")
         for settings in self.policies.values():
             load_policy(settings.mode)
-            if settings.mode in ("background", "monitor") and not settings.summarizer.model:
+            if settings.mode in ("background", "monitor") and not (
+                settings.summarizer.model or uses_own_model(settings)
+            ):
                 raise SwememError(f"{settings.mode} mode needs a second model: name it with --summarizer.")
 
     @classmethod
@@ -90,6 +94,10 @@ class Study:
     @property
     def calls_a_model(self) -> bool:
         return any(one.summarizer.model and one.mode not in ("tool", "digest") for one in self.policies.values())
+
+    def assumes_summaries(self, name: str) -> bool:
+        """Whether this row's summaries have a length but no text, so that its blind steps cannot be scored."""
+        return name == COMPACT or (name in self.policies and uses_own_model(self.policies[name]))
 
     def replay_all(
         self, paths: Sequence[Path], skip: Callable[[object], object], cost_limit: float = math.inf
@@ -125,11 +133,12 @@ class Study:
         scores = {name: scorer.score(BASELINES[name](run, budget)) for name in self.baselines}
         # The sessions take each step together, so that one workspace can follow the history for them all.
         workspace = Workspace()
-        sessions = [Session(_timeless(settings), profile, workspace=workspace) for settings in self.policies.values()]
+        sessions = [_session(settings, profile, workspace) for settings in self.policies.values()]
         tallies = [Tally(scorer) for _ in sessions]
-        for prompts in zip(*(prompts_of(run, session) for session in sessions), strict=True):
-            for tally, prompt in zip(tallies, prompts, strict=True):
-                tally.add(prompt)
+        for step in zip(*(_requests_by_step(run, session) for session in sessions), strict=True):
+            for tally, requests in zip(tallies, step, strict=True):
+                for request in requests:
+                    tally.add(request)
         for name, session, tally in zip(self.policies, sessions, tallies, strict=True):
             score = tally.score(session.journal.start.budget)
             activity = Activity.of(session.journal)
@@ -155,8 +164,16 @@ class Study:
         return model_info(self.model or run.model).get("max_input_tokens")
 
 
-def _timeless(settings: Settings) -> Settings:
-    """Recorded steps take no time, so a background summary that nobody waited for would never be ready."""
-    if settings.background.lag is not None:
-        return settings
-    return settings.model_copy(update={"background": settings.background.model_copy(update={"lag": 1})})
+def _session(settings: Settings, profile: AgentProfile, workspace: Workspace) -> Session:
+    # Recorded steps take no time, so a background summary that nobody waited for would never be ready.
+    if settings.background.lag is None:
+        settings = settings.model_copy(update={"background": settings.background.model_copy(update={"lag": 1})})
+    policy = AssumedSummaries(settings, profile) if uses_own_model(settings) else None
+    return Session(settings, profile, policy=policy, workspace=workspace)
+
+
+def _requests_by_step(run: Run, session: Session) -> Iterator[list[Prompt]]:
+    """What the agent's model is sent for each step: any request for a summary, and then the step's own prompt."""
+    policy = session.policy
+    for prompt in prompts_of(run, session):
+        yield [*(policy.take_requests() if isinstance(policy, AssumedSummaries) else ()), prompt]

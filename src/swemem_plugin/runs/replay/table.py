@@ -105,6 +105,11 @@ def _prices(results: dict[str, Any]) -> str:
 def _last_policy(results: dict[str, Any]) -> Iterator[str]:
     mode, compressions = results["mode"], results["compressions"]
     yield f"Without output tokens, {mode} costs {results['policies'][-1]['cost_share']:.2f} (cost_share in the JSON)."
+    if results["policies"][-1]["blind_share"] is None:
+        yield (
+            "No model was called: the agent's own is assumed to write each summary at full length, so blind steps are "
+            "not scored. For real summaries, name a --summarizer."
+        )
     if compressions:
         yield f"Compressions: {', '.join(f'{count:,} {trigger}' for trigger, count in compressions.items())}."
     if raised := results["raised_budgets"]:
