@@ -9,7 +9,7 @@ from pathlib import Path
 from swemem_plugin import SwememError
 from swemem_plugin.runs.label_files import ANY_INSTANCE, Verdict, may_hold_verdicts, read_verdicts
 from swemem_plugin.runs.label_places import Place, RunTree, Scope, scopes_of
-from swemem_plugin.runs.readers import find_trajectories, read_runs
+from swemem_plugin.runs.readers import find_trajectories, input_files, read_runs
 from swemem_plugin.runs.readers.finding import files_under, output_folder, stem_of
 from swemem_plugin.runs.run import Run
 
@@ -80,7 +80,7 @@ class Labels:
     @property
     def inputs(self) -> list[Path]:
         """Every file that runs or results come from."""
-        return [*self.trajectories, *self._mentioned]
+        return [*input_files(self.trajectories), *self._mentioned]
 
     def warn_of_unmatched(self) -> None:
         """To be called once every run has been looked up."""

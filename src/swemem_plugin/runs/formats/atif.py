@@ -12,7 +12,7 @@ from swemem_plugin.memory.core.messages import Message
 from swemem_plugin.runs.formats.building import find, new_run, seconds_between, tool_call, total_usage, unseen_cut
 from swemem_plugin.runs.run import Run
 
-OPENING = r'"schema_version"\s*:\s*"ATIF-|\A\s*\{\s*"id"\s*:\s*"[^"]*",\s*"task_name"'
+OPENING = r'"schema_version"\s*:\s*"ATIF-|"task_name"\s*:\s*"[^"]*",\s*"trial_name"\s*:\s*"[^"]*",\s*"trial_uri"'
 
 _ROLES = {"system": "system", "user": "user", "agent": "assistant"}
 
@@ -39,6 +39,14 @@ def trial_folder(path: Path) -> Path | None:
         ):
             return Path(*trial)
     return None
+
+
+def trial_files(path: Path) -> list[Path]:
+    """The files that are read along with a trajectory."""
+    if not (trial := trial_folder(path)):
+        return []
+    verifier = path.absolute().parents[1] / "verifier"
+    return [trial / "result.json", *verifier.glob("reward.*"), *path.parent.glob("trajectory.*.json")]
 
 
 def _trial_result(path: Path) -> dict[str, Any]:

@@ -74,13 +74,19 @@ def _message(entry: dict[str, Any]) -> Message:
             raise SwememError("the messages are in Anthropic's shape. Convert them to OpenAI's")
     message = {"role": entry["role"], "content": content} | {key: entry[key] for key in _REASONING if entry.get(key)}
     if calls := _column(entry, "tool_calls"):
-        message["tool_calls"] = [
-            tool_call(call.get("id"), (function := call.get("function") or call)["name"], function.get("arguments"))
-            for call in calls
-        ]
+        message["tool_calls"] = list(map(_call, calls))
     if entry["role"] == "tool":
         message["tool_call_id"] = entry.get("tool_call_id") or (entry.get("tool_call_ids") or [None])[0]
     return without_cache_marks(message)
+
+
+def _call(call: dict[str, Any]) -> dict[str, Any]:
+    """Arguments that went through an Arrow struct have a null for every other tool's."""
+    function = call.get("function") or call
+    arguments = function.get("arguments")
+    if isinstance(arguments, dict):
+        arguments = {name: value for name, value in arguments.items() if value is not None}
+    return tool_call(call.get("id"), function["name"], arguments)
 
 
 def _shortener(entries: list[dict[str, Any]], history: list[Message]) -> str | None:

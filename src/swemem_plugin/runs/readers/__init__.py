@@ -6,7 +6,7 @@ from itertools import chain, islice
 from pathlib import Path
 
 from swemem_plugin import SwememError
-from swemem_plugin.runs.readers.finding import Paths, find_trajectories
+from swemem_plugin.runs.readers.finding import Paths, find_trajectories, input_files
 from swemem_plugin.runs.readers.parallel import map_in_order
 from swemem_plugin.runs.readers.saved import MAX_FILE_BYTES, SavedRun, UnreadableRun, saved_runs
 from swemem_plugin.runs.run import Run
@@ -15,6 +15,7 @@ __all__ = [
     "MAX_FILE_BYTES",
     "UnreadableRun",
     "find_trajectories",
+    "input_files",
     "map_attempts",
     "map_runs",
     "pick_run",

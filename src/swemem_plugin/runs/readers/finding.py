@@ -8,14 +8,15 @@ from pathlib import Path
 
 from swemem_plugin import SwememError
 from swemem_plugin.runs.formats import FORMATS
-from swemem_plugin.runs.formats.atif import trial_folder
-from swemem_plugin.runs.readers.rows import ROW_SUFFIXES, is_hub_name
+from swemem_plugin.runs.formats.atif import trial_files, trial_folder
+from swemem_plugin.runs.readers.rows import ROW_SUFFIXES, RUN_COLUMNS, is_hub_name, parquet_fields
 
 type Paths = str | Path | Iterable[str | Path]
 
 _OPENING_BYTES = 4_096
 _ROW_OPENING_BYTES = 4 * 2**20
 """A row may begin with a long patch."""
+_EXPORTED = re.compile(r'"weight":[01]\}|"extra":\{"instance_id":')
 _CALL_LOGS = "llm_completions"
 """OpenHands' folder of single requests, each of which looks like a run."""
 
@@ -34,6 +35,11 @@ def find_trajectories(paths: Paths) -> list[Path]:
         for real, file in found.items()
         if not (re.fullmatch(r"attempt_\d+", real.parent.name) and real.parent.with_name(real.name) in found)
     ]
+
+
+def input_files(paths: Paths) -> list[Path]:
+    """Every file that the runs under `paths` are read from, which no output may replace."""
+    return [file for trajectory in find_trajectories(paths) for file in (trajectory, *trial_files(trajectory))]
 
 
 def stem_of(trajectory: Path) -> str:
@@ -68,9 +74,12 @@ def _harbor_trial(folder: Path, folders: list[str], names: list[str]) -> list[Pa
 
 
 def _trajectories_under(folder: Path) -> list[Path]:
-    """A data set among runs is most likely their export, so data sets count only in a folder with nothing else."""
+    """A data set most likely repeats the trajectories if it lies beside or above them, or if `export` wrote it."""
     files = sorted(files_under(folder))
-    return list(filter(_is_trajectory, files)) or list(filter(_is_data_set, files))
+    trajectories = list(filter(_is_trajectory, files))
+    taken = {parent for file in trajectories for parent in file.parents}
+    data_sets = (file for file in files if file.parent not in taken and _is_data_set(file))
+    return sorted([*trajectories, *(file for file in data_sets if not (trajectories and _is_an_export(file)))])
 
 
 def _is_trajectory(file: Path) -> bool:
@@ -83,14 +92,27 @@ def _is_trajectory(file: Path) -> bool:
 
 
 def _is_data_set(file: Path) -> bool:
-    return file.suffix == ".parquet" or (file.suffix in ROW_SUFFIXES and _opens_as_a_run(file, _ROW_OPENING_BYTES))
+    if file.suffix == ".parquet":
+        return (fields := parquet_fields(file)) is None or not RUN_COLUMNS.isdisjoint(fields)
+    return file.suffix in ROW_SUFFIXES and _opens_as_a_run(file, _ROW_OPENING_BYTES)
+
+
+def _is_an_export(file: Path) -> bool:
+    if file.suffix == ".parquet":
+        return "weight" in (parquet_fields(file) or ())
+    return bool(_EXPORTED.search(_opening(file, _ROW_OPENING_BYTES) or ""))
 
 
 def _opens_as_a_run(file: Path, size: int) -> bool:
+    text = _opening(file, size)
+    return text is None or any(re.search(one.OPENING, text) for one in FORMATS)
+
+
+def _opening(file: Path, size: int) -> str | None:
+    """None if the file cannot be opened. It then counts as a run's, so that reading it names the cause."""
     try:
         with file.open("rb") as stream:
             opening = stream.read(size)
     except OSError:
-        return True  # Reading it will name the cause.
-    text = opening.decode(json.detect_encoding(opening), errors="ignore")
-    return any(re.search(one.OPENING, text) for one in FORMATS)
+        return None
+    return opening.decode(json.detect_encoding(opening), errors="ignore")

@@ -10,6 +10,7 @@ from swemem_plugin import SwememError
 from swemem_plugin.runs.extras import require
 
 ROW_SUFFIXES = (".jsonl", ".ndjson", ".parquet")
+RUN_COLUMNS = {"messages", "history", "steps"}
 
 _HUB_NAME = re.compile(r"\w[\w.-]*/\w[\w.-]*(:[\w.]+)?")
 _BATCH_ROWS = 8
@@ -33,6 +34,15 @@ def rows_of(path: Path, max_bytes: int) -> Iterator[tuple[int, bytes | dict[str,
     return enumerate(_parquet(path) if path.suffix == ".parquet" else _hub(path.as_posix()), 1)
 
 
+def parquet_fields(path: Path) -> set[str] | None:
+    """The names of the columns and of the fields in them, or None if the file cannot be opened."""
+    try:
+        columns = require("pyarrow.parquet").read_metadata(path).schema
+    except SwememError, OSError, ValueError:
+        return None
+    return {name for column in columns for name in column.path.split(".")}
+
+
 def _lines(path: Path, max_bytes: int) -> Iterator[tuple[int, bytes]]:
     with path.open("rb") as stream:
         if not json.detect_encoding(stream.peek(4)).startswith("utf-8"):
@@ -47,7 +57,7 @@ def _lines(path: Path, max_bytes: int) -> Iterator[tuple[int, bytes]]:
 def _parquet(path: Path) -> Iterator[dict[str, Any]]:
     # Without these two options, a whole row group is held at once.
     with require("pyarrow.parquet").ParquetFile(path, pre_buffer=False, buffer_size=2**20) as file:
-        if not {"messages", "history", "steps"} & set(file.schema_arrow.names):
+        if RUN_COLUMNS.isdisjoint(file.schema_arrow.names):
             raise SwememError("the file has no messages column")
         for batch in file.iter_batches(_BATCH_ROWS, use_threads=False):
             yield from batch.to_pylist()
