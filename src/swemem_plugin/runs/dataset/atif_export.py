@@ -55,14 +55,34 @@ def _trials(out: Path) -> Iterator[Callable[[dict[str, Any]], object]]:
         trial = job / f"{name}__{rollouts[name.lower()]}"
         (trial / "agent").mkdir(parents=True)
         (trial / "agent" / "trajectory.json").write_text(compact_json(trajectory), encoding="utf-8")
-        if "reward" in trajectory["extra"]:
-            (trial / "verifier").mkdir()
-            (trial / "verifier" / "reward.txt").write_text(f"{trajectory['extra']['reward']}\n")
+        (trial / "result.json").write_text(compact_json(_trial_result(trajectory, trial.name)), encoding="utf-8")
 
     with TemporaryDirectory(prefix=".", suffix=".partial", dir=out.parent) as scratch:
         job = Path(scratch, "job")
         yield write
         job.replace(out)
+
+
+def _trial_result(trajectory: dict[str, Any], trial_name: str) -> dict[str, Any]:
+    """Harbor's viewer and its export of traces pass over a trial that has none."""
+    about, agent, totals = trajectory["extra"], trajectory["agent"], trajectory["final_metrics"]
+    task, model = {"path": about["instance_id"]}, agent.get("model_name")
+    return _known(
+        task_name=about["instance_id"],
+        trial_name=trial_name,
+        trial_uri=trial_name,
+        task_id=task,
+        task_checksum="",
+        config={"task": task, "agent": _known(name=agent["name"], model_name=model)},
+        agent_info=_known(name=agent["name"], version=agent["version"], model_info=model and {"name": model}),
+        agent_result=_known(
+            n_input_tokens=totals.get("total_prompt_tokens"),
+            n_cache_tokens=totals.get("total_cached_tokens"),
+            n_output_tokens=totals.get("total_completion_tokens"),
+            cost_usd=totals.get("total_cost_usd"),
+        ),
+        verifier_result={"rewards": {"reward": about["reward"]}} if "reward" in about else None,
+    )
 
 
 def _trajectories(source: Source, tally: Tally) -> Iterator[dict[str, Any]]:
@@ -74,10 +94,14 @@ def _trajectories(source: Source, tally: Tally) -> Iterator[dict[str, Any]]:
 
 
 def as_atif(run: Run, reward: float | None) -> dict[str, Any]:
-    changed_by = "swemem-plugin" if run.journal else run.context_manager if run.harness_edits else run.lost_prompts
+    changed_by, tools = run.lost_prompts, run.tools
+    for request in run.requests():
+        if request.tools != tools or request.messages != run.history[: request.call.at]:
+            changed_by = "swemem-plugin" if run.journal else changed_by or run.context_manager or "requeries"
+        tools = request.tools
     steps = [{"step_id": number, **step} for number, step in enumerate(_steps(run), 1)]
     agent = _known(
-        name=_AGENT_NAMES.get(run.harness, run.harness), model_name=run.model, tool_definitions=run.tools or None
+        name=_AGENT_NAMES.get(run.harness, run.harness), model_name=run.model, tool_definitions=tools or None
     )
     totals = {f"total_{name}": count for name, count in _known(**vars(run.usage), cost_usd=run.cost).items()}
     return _known(
