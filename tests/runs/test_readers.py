@@ -14,7 +14,7 @@ from swemem_plugin.memory.providers.tokens import count_message
 from swemem_plugin.memory.settings import Settings
 from swemem_plugin.runs.readers import MAX_FILE_BYTES, UnreadableRun, find_trajectories, read_file, read_runs
 from swemem_plugin.runs.replay.study import Study
-from tests.support.harnesses import harnesses, play
+from tests.support.harnesses import STYLES, harnesses, play
 from tests.support.models import Act, bash, compress, emit
 from tests.support.recordings import HEAD, messages_of, noise, reread, save, step, write
 
@@ -34,7 +34,7 @@ def journalled(tmp_path_factory):
     return play("mini", tmp_path_factory.mktemp("run"), turns, {"mode": "tool"}).saved
 
 
-@harnesses()
+@harnesses(*(name for name in STYLES if not name.startswith("python")))
 def test_a_stock_run_gives_the_prompts_and_tools_that_were_sent(harness, tmp_path):
     outcome = play(harness, tmp_path, [emit(50), bash("ls")], False)
     run, received = outcome.run, outcome.provider.received

@@ -32,7 +32,7 @@ class Run:
     demos: frozenset[int] = frozenset()
     """The places in the head that hold a demonstration."""
     tools: list[Tool] = field(default_factory=list)
-    """The schemas sent, as far as the file tells them."""
+    """The schemas sent at first, as far as the file tells them. The plugin may add its own later: see `requests`."""
     as_text: bool = False
     """Actions were written as text, not as tool calls."""
     journal: Journal | None = None
@@ -40,6 +40,8 @@ class Run:
     """The journal was added afterwards: the actions were chosen with the full history in view."""
     harness_edits: list[Event] = field(default_factory=list)
     """How a harness without the plugin shortened the history: each `Cut`, masked output and summary's `Spend`."""
+    requeries: dict[int, list[Message]] = field(default_factory=dict)
+    """What stock SWE-agent added to the prompt of the reply at each place: a faulty try, and its complaint."""
     lost_prompts: str | None = None
     """What changed the prompts, if they cannot be rebuilt. `requests` then give the whole history in their place."""
     attempt: int | None = None
@@ -105,6 +107,7 @@ class Run:
                     shown[edit.index] = shown[edit.index] | edit.changes
                 elif isinstance(edit, Cut):
                     kept_from = edit.kept_from
-            call = Call(at=at, hash="", size=0, usage=self.reply_usage.get(at, Usage()))
+            requery = self.requeries.get(at, [])
+            call = Call(at=at, hash="", size=0, requery=requery, usage=self.reply_usage.get(at, Usage()))
             prompt = shown[:at] if kept_from is None else shown[:MINI_HEAD] + shown[kept_from:at]
-            yield Request(call, prompt, step, 0, edits, self.history[at], self.tools)
+            yield Request(call, prompt + requery, step, 0, edits, self.history[at], self.tools)

@@ -96,3 +96,13 @@ def test_another_history_processor_is_named(name, tmp_path):
     history = [{"role": "user", "content": "The task."}, {"role": "assistant", "content": "```\nls\n```"}]
     config = json.dumps({"agent": {"history_processors": [{"type": name}]}})
     assert name in reread(tmp_path, {"history": history, "replay_config": config})[0].lost_prompts
+
+
+@harnesses("sweagent", "sweagent-thought")
+@pytest.mark.parametrize("processors", [[], [{"type": "last_n_observations", "n": 1}]])
+def test_a_reply_to_a_requery_has_the_prompt_of_that_requery(harness, processors, tmp_path):
+    turns = [*STEPS[:3], MALFORMED, {"content": "Still none."}, *STEPS[3:5]]
+    outcome = play(harness, tmp_path, turns, False, agent={"history_processors": processors})
+    received = outcome.provider.received
+    assert_read_and_exported(outcome, received[:3] + received[5:])
+    assert "Still none." in swemem("show", outcome.path, "--step", 4)

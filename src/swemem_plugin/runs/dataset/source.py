@@ -10,7 +10,6 @@ from functools import partial
 from pathlib import Path
 
 from swemem_plugin import SwememError
-from swemem_plugin.memory.core.events import Compress
 from swemem_plugin.runs.formats.keys import holds_a_provider_key
 from swemem_plugin.runs.labels import PASS, Labels, RunStub
 from swemem_plugin.runs.readers import UnreadableRun, map_attempts, read_runs
@@ -139,8 +138,8 @@ def name_of(run: Run) -> str:
 
 def holds_a_key(run: Run) -> bool:
     """Blanking the key would make the prompts other than the model saw, so such a run is left out."""
-    summaries = [vars(event) for event in run.events if isinstance(event, Compress)]
-    return run.repeats_its_key or holds_a_provider_key([run.history, summaries])
+    content = [run.history, run.tools, run.requeries, [vars(event) for event in run.events]]
+    return run.repeats_its_key or holds_a_provider_key(content)
 
 
 def draw(instance_id: str, seed: int = 0) -> float:

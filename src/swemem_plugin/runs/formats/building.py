@@ -27,10 +27,11 @@ def new_run(
     `info` is as SWE-agent and mini-swe-agent save it. `config` is whatever part of the file may hold API keys.
     """
     saved_journal = find(info, "swemem")
-    check_nesting([history, saved_journal, fields.get("tools")])
+    content = [history, saved_journal, fields.get("tools"), fields.get("requeries")]
+    check_nesting(content)
     known = {
         "instance_id": path.name.removesuffix(".json").removesuffix(".traj"),
-        "repeats_its_key": repeats_a_key(config, [history, saved_journal]),
+        "repeats_its_key": repeats_a_key(config, content),
         "retrofitted": bool(find(info, "retrofitted")),
         "exit_status": find(info, "exit_status") or None,
         "submission": (info["submission"] or "") if "submission" in (info or ()) else None,

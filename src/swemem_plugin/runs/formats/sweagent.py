@@ -10,7 +10,7 @@ from typing import Any
 
 from swemem_plugin.memory.core.dialects import from_sweagent
 from swemem_plugin.memory.core.events import Call, Event, Usage
-from swemem_plugin.memory.core.messages import Tool, full_text
+from swemem_plugin.memory.core.messages import Tool, full_text, text_of
 from swemem_plugin.runs.formats.building import find, new_run, tool_schema
 from swemem_plugin.runs.formats.checks import Objects, Shape
 from swemem_plugin.runs.formats.shortening import masks
@@ -40,6 +40,17 @@ def read(path: Path, data: Any) -> list[Run] | None:
     return None
 
 
+def without_step_prompt(fields: dict[str, Any]) -> dict[str, Any]:
+    """A hook for `json.loads`. Each step holds its whole prompt again, which is nearly all of a large file."""
+    if "observation" in fields and "thought" in fields:
+        fields.pop("messages", None)
+        match fields.pop("query", None):
+            case [*history, {"message_type": "assistant"} as faulty, {"message_type": "user"} as complaint]:
+                tried = faulty, complaint
+                fields["requery"] = len(history), [{"role": one["role"], "content": text_of(one)} for one in tried]
+    return fields
+
+
 def _attempt(path: Path, data: dict[str, Any], number: int) -> Run:
     info = _SweAgentFile.model_validate(data).info or {}
     config = data.get("replay_config") or {}
@@ -59,6 +70,8 @@ def _attempt(path: Path, data: dict[str, Any], number: int) -> Run:
         usage=Usage(find(info, "model_stats", "tokens_sent"), find(info, "model_stats", "tokens_received")),
         seconds=info.get("seconds"),
         demos=frozenset(at for at, entry in enumerate(entries) if entry.get("is_demo")),
+        # Of several tries at one place, the last gave the reply that was kept.
+        requeries=dict(step["requery"] for step in data.get("trajectory") or () if find(step, "requery")),
         tools=list(_schemas(find(agent, "tools", "command_docs") or "")),
         model=find(agent, "model", "name"),
     )

@@ -13,6 +13,7 @@ from swemem_plugin import SwememError
 from swemem_plugin.memory.settings import explain
 from swemem_plugin.runs.formats import runs_in
 from swemem_plugin.runs.formats.checks import TOO_DEEP
+from swemem_plugin.runs.formats.sweagent import without_step_prompt
 from swemem_plugin.runs.readers.rows import has_rows, rows_of
 from swemem_plugin.runs.run import Run
 
@@ -112,7 +113,7 @@ def _content_of(path: Path) -> bytes:
 
 def _parsed(content: bytes, unit: str) -> Any:
     try:
-        return json.loads(content, object_hook=_without_prompt)
+        return json.loads(content, object_hook=without_step_prompt)
     except UnicodeDecodeError as error:
         raise SwememError(f"the {unit} is not {error.encoding} text (byte {error.start:,})") from None
     except json.JSONDecodeError as error:
@@ -122,11 +123,3 @@ def _parsed(content: bytes, unit: str) -> Any:
         problem = "is cut off" if cut_off and error.pos else "is not JSON"
         place = f"line {error.lineno:,}" if unit == "file" else f"character {error.pos + 1:,}"
         raise SwememError(f"the {unit} {problem} ({place}: {error.msg.removesuffix(' at')})") from None
-
-
-def _without_prompt(fields: dict[str, Any]) -> dict[str, Any]:
-    """SWE-agent saves the whole prompt again with each step, which is nearly all of a large file."""
-    if "observation" in fields and "thought" in fields:
-        fields.pop("query", None)
-        fields.pop("messages", None)
-    return fields

@@ -32,7 +32,7 @@ def without_memory(run: Run) -> Run:
     dropped |= {event.kept_from for event in run.events if isinstance(event, Cut) and event.trigger == "compact"}
     history = [message for at, message in enumerate(run.history) if at not in dropped]
     tools = [tool for tool in run.tools if tool.get("function", tool).get("name") not in PARAMETERS]
-    return replace(run, history=history, tools=tools, journal=None, harness_edits=[], reply_usage={})
+    return replace(run, history=history, tools=tools, journal=None, harness_edits=[], requeries={}, reply_usage={})
 
 
 def profile_of(run: Run) -> AgentProfile:
