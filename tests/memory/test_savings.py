@@ -3,8 +3,9 @@ from itertools import pairwise
 
 import pytest
 
-from swemem_plugin.memory.core.events import Spend
+from swemem_plugin.memory.core.events import Call, Spend, Usage
 from swemem_plugin.memory.providers.prices import Prices
+from swemem_plugin.memory.providers.tokens import count_message
 from swemem_plugin.memory.savings import dollars_saved
 from swemem_plugin.memory.settings import Settings
 from swemem_plugin.runs.replay.playback import replayed
@@ -36,6 +37,19 @@ def test_the_estimate_is_near_the_difference_between_two_real_runs(harness, tmp_
     stock = play(harness, tmp_path / "stock", steps, False, agent={"context": {"context_class": "full"}})
     ours = play(harness, tmp_path, [*steps[:20], recall(step=2), *steps[20:]], {"mode": "digest", "budget": 6_000})
     assert saved(ours.run) == pytest.approx(billed(stock) - billed(ours), rel=0.05)
+
+
+def test_where_the_provider_reports_no_cache_hits_every_token_is_at_the_plain_price():
+    run, prices = replayed(run_of(noise(40)), Settings(mode="digest", budget=6_000)), Prices.of("claude-sonnet-4-5")
+    events, with_cache = run.journal.events, saved(run, prices)
+    events[:] = [replace(e, usage=Usage(cached_tokens=0)) if isinstance(e, Call) else e for e in events]
+    spared = sum(sum(map(count_message, run.history[: r.call.at])) - r.call.size for r in run.requests())
+    assert saved(run, prices) == pytest.approx(spared * prices.at(0).plain, rel=0.02)
+    assert saved(run, prices) > 3 * with_cache
+
+
+def test_a_run_that_stayed_dormant_saved_nothing_and_added_nothing():
+    assert saved(replayed(run_of(noise(3)), Settings(mode="digest"))) == 0
 
 
 def test_a_short_run_in_tool_mode_cost_more_and_a_second_model_adds_to_that():

@@ -4,7 +4,7 @@ from collections.abc import Collection, Sequence
 from itertools import accumulate, compress
 
 from swemem_plugin.memory.actions.replies import calls_in
-from swemem_plugin.memory.core.events import Spend
+from swemem_plugin.memory.core.events import Call, Spend
 from swemem_plugin.memory.core.journal import Journal, rebuild
 from swemem_plugin.memory.core.messages import Message, is_from_the_user
 from swemem_plugin.memory.providers.bill import Bill
@@ -21,6 +21,8 @@ def dollars_saved(
     """
     if not prices.model:
         return None
+    if _was_never_cached(journal):
+        prices = prices.without_cache()
     is_stock = _stock_messages(history, own_tools)
     stock_history, stock_lengths = list(compress(history, is_stock)), [0, *accumulate(is_stock)]
     ours, stock = Bill(prices), Bill(prices)
@@ -40,6 +42,11 @@ def dollars_saved(
     ratio = provider_tokens / (ours.cached_tokens + ours.fresh_tokens) if provider_tokens else 1
     second_model = sum(event.cost for event in journal.events if isinstance(event, Spend))
     return (stock.cost - ours.cost) * ratio - own_output - second_model
+
+
+def _was_never_cached(journal: Journal) -> bool:
+    """Whether the provider said of every request that none of it came from a cache, as Claude does without marks."""
+    return all(call.usage.cached_tokens == 0 for call in journal.events if isinstance(call, Call) and not call.refused)
 
 
 def _stock_messages(history: Sequence[Message], own_tools: Collection[str]) -> list[bool]:

@@ -1,7 +1,7 @@
 """What a model charges for a token: the one notion of a price, for folding, replay and reports."""
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Self
 
 from swemem_plugin.memory.providers.models import model_info
@@ -20,6 +20,8 @@ class Rates:
     """Any other prompt token, with what it costs to write it to the cache."""
     output: float
     above: int = 0
+    plain: float | None = None
+    """A prompt token where nothing is cached, if that is not `fresh`."""
 
 
 @dataclass(frozen=True)
@@ -47,6 +49,11 @@ class Prices:
         # Claude's entries last five minutes. OpenAI keeps them for up to a day, and DeepSeek for longer.
         return cls(tuple(tiers), model, cls.cache_seconds if "claude" in model.lower() else _DAY)
 
+    def without_cache(self) -> Self:
+        """The prices for requests that never read or write a cache."""
+        plain = [(tier, tier.plain or tier.fresh) for tier in self.tiers]
+        return replace(self, tiers=tuple(replace(tier, cached=price, fresh=price) for tier, price in plain))
+
     def at(self, prompt_tokens: int) -> Rates:
         """The rates for a prompt of this length. They apply to all of its tokens."""
         return next((tier for tier in reversed(self.tiers) if prompt_tokens > tier.above), self.tiers[0])
@@ -67,4 +74,4 @@ def _rates(row: dict[str, Any], above: int, suffix: str = "") -> Rates:
     plain = price("input_cost_per_token", 0.0)
     cached = price("cache_read_input_token_cost", price("input_cost_per_token_cache_hit", plain))
     fresh = max(plain, price("cache_creation_input_token_cost", plain))
-    return Rates(cached, fresh, price("output_cost_per_token", 0.0), above)
+    return Rates(cached, fresh, price("output_cost_per_token", 0.0), above, plain)
