@@ -4,6 +4,7 @@ import pytest
 from typer.testing import CliRunner
 
 from swemem_plugin import Policy, SwememError
+from swemem_plugin.bundled import config_path
 from swemem_plugin.cli import app
 from swemem_plugin.cli.demo.provider import Provider, Rejected
 from swemem_plugin.memory.providers.models import model_info
@@ -129,6 +130,13 @@ def test_a_second_model_is_named_in_a_harness_config(runs, mode):
     assert (found["policies"][-1]["runs_over"], found["incidents"]) == (0, 0)
 
 
+def test_the_bundled_background_config_is_priced_with_no_call_and_says_what_it_assumes(runs):
+    found = results(runs, "--config", config_path("mini/background"))
+    assert found["compressions"]["background"] and not found["second_model"]["calls"]
+    assert found["policies"][-1]["blind_share"] is None
+    assert "No model was called" in replay(runs, "--mode", "background").stdout
+
+
 def test_a_failing_second_model_does_not_pass_for_a_result(runs):
     def down(request):
         raise Rejected("down", 400)
@@ -144,6 +152,7 @@ def test_a_failing_second_model_does_not_pass_for_a_result(runs):
     ("arguments", "cause"),
     [
         (["--mode", "monitor"], "--summarizer"),
+        (["--mode", "background", "--api-base", "http://127.0.0.1:1/v1"], "--summarizer"),
         (["--summarizer", "openai/small"], "no second model"),
         (["--model", "no/such-model"], "no prices"),
         (["--mode", "no.such.Policy"], "cannot import no.such.Policy"),

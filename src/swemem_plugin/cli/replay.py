@@ -11,7 +11,7 @@ from swemem_plugin import SwememError
 def replay(
     paths: Annotated[list[Path], typer.Argument(metavar="PATH", help="Saved runs, or folders of them.")],
     advise: Annotated[
-        Path | None, typer.Option(metavar="FILE", help="Try a range of budgets, and write the best config here.")
+        Path | None, typer.Option(metavar="FILE", help="Try a range of settings, and write the best config here.")
     ] = None,
     force: Annotated[bool, typer.Option("--force", help="Overwrite that file.")] = False,
     budget: Annotated[int | None, typer.Option(metavar="TOKENS", help="By default, a live run's.")] = None,
@@ -42,7 +42,7 @@ def replay(
 
     from swemem_plugin.files import staged
     from swemem_plugin.memory.settings import Settings, layers
-    from swemem_plugin.runs.readers import find_trajectories
+    from swemem_plugin.runs.readers import input_files
     from swemem_plugin.runs.replay import advice, table
     from swemem_plugin.runs.replay.results import results_of
     from swemem_plugin.runs.replay.study import Study
@@ -66,7 +66,7 @@ def replay(
         skipped.append(str(cause))
         errors.print(f"Skipped {printable(str(cause))}")
 
-    inputs = [*find_trajectories(paths), *(config or ())] if advise else []
+    inputs = [*input_files(paths), *(config or ())] if advise else []
     with staged(advise, overwrite=force, inputs=inputs) if advise else nullcontext() as scratch:
         runs = []
         with errors.status("Replaying") as status:
@@ -74,7 +74,11 @@ def replay(
                 runs.append(run)
                 status.update(f"Replayed {len(runs):,}")
         if not runs:
-            cause = f"The last one skipped was {skipped[-1]}" if skipped else "Trajectories end in .traj or .json."
+            cause = (
+                f"The last one skipped was {skipped[-1]}"
+                if skipped
+                else "Trajectories end in .traj, .json, .jsonl or .parquet."
+            )
             raise SwememError(f"There is no run with a step to replay. {cause}")
         results: dict[str, Any] = results_of(study, runs) | {"skipped": skipped}
         if study.calls_a_model and results["incidents"] and not results["second_model"]["calls"]:

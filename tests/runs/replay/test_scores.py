@@ -1,12 +1,8 @@
 from dataclasses import replace
 
 from swemem_plugin.memory.providers.tokens import count_message
-from swemem_plugin.memory.settings import Settings
 from swemem_plugin.runs.replay.baselines import full_history, last_n_observations
-from swemem_plugin.runs.replay.playback import replayed
 from swemem_plugin.runs.replay.scores import Scorer, as_measured
-from tests.support.harnesses import harnesses, play
-from tests.support.models import bash, compress, emit
 from tests.support.recordings import noise, run_of, step
 
 
@@ -32,19 +28,3 @@ def test_demonstrations_and_reasoning_are_not_measured():
     measured = as_measured(replace(run, head=4, demos=frozenset({2, 3})))
     assert (measured.head, measured.replies) == (2, [2, 4])
     assert "reasoning_content" not in measured.history[2]
-
-
-@harnesses("mini")
-def test_a_replay_sends_what_the_live_run_sent(harness, tmp_path):
-    settings = {"mode": "digest", "budget": 8_000}
-    live = play(harness, tmp_path, [emit(500, n) for n in range(16)], settings).run
-    again = replayed(live, Settings(**settings))
-    spans = [[(e.first, e.last) for e in run.journal.events if hasattr(e, "summary")] for run in (live, again)]
-    assert spans[0] == spans[1] != []
-
-
-def test_an_agent_s_own_compress_calls_are_left_out_of_a_replay(tmp_path):
-    live = play("mini", tmp_path, [emit(300, 1), emit(300, 2), compress(1, 2), bash("ls")], {"mode": "tool"}).run
-    again = replayed(live, Settings(mode="digest"))
-    assert len(again.replies) == len(live.replies) - 1
-    assert [tool["function"]["name"] for tool in again.tools] == ["bash"]

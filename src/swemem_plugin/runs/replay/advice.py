@@ -13,16 +13,30 @@ from swemem_plugin.memory.settings import Settings, layers
 from swemem_plugin.runs.replay.baselines import FULL
 from swemem_plugin.runs.replay.study import ReplayedRun, Study
 
-BUDGETS = {"tool": (32_768, 65_536), "digest": (16_384, 24_576, 32_768, 49_152, 65_536, 131_072)}
+CANDIDATES: dict[str, dict[str, Any]] = {
+    "tool 32,768": {"mode": "tool", "budget": 32_768},
+    "tool 65,536": {"mode": "tool", "budget": 65_536},
+    "digest 16,384": {"mode": "digest", "budget": 16_384},
+    "digest 32,768": {"mode": "digest", "budget": 32_768},
+    "digest 65,536": {"mode": "digest", "budget": 65_536},
+    # The digest folds for money long before a large budget is full. From here on, only patience keeps more in view.
+    "digest 65,536 patience 3": {"mode": "digest", "budget": 65_536, "digest": {"patience": 3}},
+    "digest 131,072 patience 4": {"mode": "digest", "budget": 131_072, "digest": {"patience": 4}},
+    "digest 131,072 patience 8": {"mode": "digest", "budget": 131_072, "digest": {"patience": 8}},
+}
+"""By the name of each one's row. Within a mode, each keeps more of the history than the one before."""
 MOST_BLIND = 0.03
 LEAST_SAVING = 0.03
 """A replay's estimate is no finer than this share of the cost."""
 
 _SECTIONS = {"mini": "model", "sweagent": "agent"}
 """Where each harness's config holds `swemem`."""
+_HARBOR_NAMES = {"mini-swe-agent": "mini", "swe-agent": "sweagent"}
 _LEAST_BUDGET_PER_UNSCORED = 4
 _ONLY_WHEN_FULL = 1_000
 """The `digest.patience` at which nothing is folded to save money."""
+
+type Row = dict[str, Any]
 
 
 @dataclass(frozen=True)
@@ -43,40 +57,33 @@ class Advice:
 
 
 def study_of(base: Settings, **pricing: Any) -> Study:
-    """Of each mode that needs no second model, at each of its budgets."""
-    policies = {
-        _name(mode, budget): base.model_copy(update={"mode": mode, "budget": budget})
-        for mode, budgets in BUDGETS.items()
-        for budget in budgets
-    }
+    """Of each candidate, laid over the user's own settings."""
+    policies = {name: layers.load(Settings, [_given(base), candidate]) for name, candidate in CANDIDATES.items()}
     return Study(policies, [FULL], **pricing)
 
 
-def _name(mode: str, budget: int) -> str:
-    return f"{mode} {budget:,}"
+def _given(base: Settings) -> dict[str, Any]:
+    """What the user set, less what is chosen here and what only a second model needs, which may hold a key."""
+    left_out: Any = dict.fromkeys(["mode", "budget", "summarizer", "background", "monitor"], True)
+    given = base.model_dump(mode="json", exclude_unset=True, exclude=left_out | {"digest": {"patience"}})
+    return {key: value for key, value in given.items() if value != {}}
 
 
-def advise(base: Settings, runs: Sequence[ReplayedRun], rows: Sequence[dict[str, Any]]) -> Advice:
+def advise(base: Settings, runs: Sequence[ReplayedRun], rows: Sequence[Row]) -> Advice:
     """`rows` are the candidates' results. Tool mode is never chosen: a replay cannot tell what its agent would do."""
-    harness = Counter(run.harness for run in runs).most_common(1)[0][0]
-    given = base.model_dump(mode="json", exclude_unset=True, exclude={"summarizer", "background", "monitor"})
+    harness = Counter(_HARBOR_NAMES.get(run.harness, run.harness) for run in runs).most_common(1)[0][0]
     least = min(_LEAST_BUDGET_PER_UNSCORED * max(run.unscored_tokens for run in runs), DEFAULT)
-    budgets = {_name("digest", budget): budget for budget in BUDGETS["digest"] if budget >= least}
-    floor = f" Budgets under {least:,} are too small for these runs' tools and demonstrations."
-    floor *= len(budgets) < len(BUDGETS["digest"])
-    digests = [row for row in rows if row["policy"] in budgets]
-    fewest_over = min(row["runs_over"] for row in digests)  # More than that means a budget too small for some task.
-    saving = [row for row in digests if row["runs_over"] == fewest_over and row["total_cost_share"] <= 1 - LEAST_SAVING]
-    if safe := [row for row in saving if row["blind_share"] <= MOST_BLIND]:
-        cheapest = min(row["total_cost_share"] for row in safe)
-        as_cheap = [row for row in safe if row["total_cost_share"] <= cheapest + LEAST_SAVING / 2]
-        best = min(reversed(as_cheap), key=lambda row: row["blind_share"])
-        budget = min(budgets[best["policy"]], _window_budget(runs) or max(BUDGETS["digest"]))
-        reason = (
-            f"Use digest mode with a budget of {budget:,}. It would have saved {1 - best['total_cost_share']:.0%} "
-            f"of these runs' cost, with {best['blind_share']:.1%} of steps blind.{floor}"
-        )
-        return Advice(harness, best["policy"], reason, given | {"mode": "digest", "budget": budget})
+    digests = [row for row in rows if CANDIDATES.get(row["policy"], {}).get("mode") == "digest"]
+    roomy = [row for row in digests if CANDIDATES[row["policy"]]["budget"] >= least]
+    floor = f" Budgets under {least:,} are too small for these runs' tools and demonstrations." * (roomy != digests)
+    fewest_over = min(row["runs_over"] for row in roomy)  # More than that means a budget too small for some task.
+    saving = [row for row in roomy if row["runs_over"] == fewest_over and row["total_cost_share"] <= 1 - LEAST_SAVING]
+    most = _window_budget(runs)
+
+    if best := _best([row for row in saving if row["blind_share"] <= MOST_BLIND]):
+        settings = layers.merged(_given(base), CANDIDATES[best["policy"]])
+        settings["budget"] = min(settings["budget"], most or settings["budget"])
+        return Advice(harness, best["policy"], _reason_for(best, settings) + floor, settings)
 
     cause = (
         f"Every setting that saves money leaves more than {MOST_BLIND:.0%} of steps blind"
@@ -84,10 +91,26 @@ def advise(base: Settings, runs: Sequence[ReplayedRun], rows: Sequence[dict[str,
         else f"Nothing would be saved on these runs (under {LEAST_SAVING:.0%} at best)"
     )
     # A window that nobody lists is at least as large as the histories that fitted it.
-    budget = _window_budget(runs) or max(DEFAULT, *(run.history_tokens * 5 // 4 for run in runs))
+    budget = most or max(DEFAULT, *((run.history_tokens + run.unscored_tokens) * 5 // 4 for run in runs))
     guard = {"mode": "digest", "budget": budget, "digest": {"patience": _ONLY_WHEN_FULL}}
     reason = f"{cause}, so the config only guards the window: it compresses when a prompt would pass {budget:,} tokens."
-    return Advice(harness, None, reason + floor, layers.merged(given, guard))
+    return Advice(harness, None, reason + floor, layers.merged(_given(base), guard))
+
+
+def _best(rows: Sequence[Row]) -> Row | None:
+    """Of those about as cheap as the cheapest, the one that loses least."""
+    cheapest = min((row["total_cost_share"] for row in rows), default=0)
+    as_cheap = [row for row in rows if row["total_cost_share"] <= cheapest + LEAST_SAVING / 2]
+    return min(reversed(as_cheap), key=lambda row: row["blind_share"], default=None)
+
+
+def _reason_for(row: Row, settings: dict[str, Any]) -> str:
+    patience = settings.get("digest", {}).get("patience")
+    chosen = f"a budget of {settings['budget']:,}" + (f" and a patience of {patience}" if patience else "")
+    return (
+        f"Use digest mode with {chosen}. It would have saved {1 - row['total_cost_share']:.0%} of these runs' cost, "
+        f"with {row['blind_share']:.1%} of steps blind."
+    )
 
 
 def advised_results(results: dict[str, Any], advice: Advice, file: str) -> dict[str, Any]:

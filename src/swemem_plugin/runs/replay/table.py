@@ -26,6 +26,7 @@ _USES = {
     "mini": "Add it after your own config: mini -c mini.yaml -c {}",
     "sweagent": "Add it after your own config: sweagent run ... --config {}",
 }
+_USE_IN_PYTHON = "For a loop of your own, load {} with yaml.safe_load and pass it to Memory."
 
 
 def print_results(results: dict[str, Any]) -> None:
@@ -36,7 +37,7 @@ def print_results(results: dict[str, Any]) -> None:
     console.print(_heading(results), "", _policy_table(results), "", sep="\n")
     console.print(printable("\n".join(_notes(results))))
     if advice := results.get("advice"):
-        use = _USES.get(advice["harness"], "In Python, pass its settings to Memory: {}")
+        use = _USES.get(advice["harness"], _USE_IN_PYTHON)
         console.print("", advice["reason"], sep="\n")
         console.print(printable(use.format(shlex.quote(advice["file"]))), soft_wrap=True)
 
@@ -44,7 +45,7 @@ def print_results(results: dict[str, Any]) -> None:
 def _heading(results: dict[str, Any]) -> str:
     counts = f"Runs: {results['runs']:,}. Steps: {results['steps']:,}."
     if "advice" in results:
-        return f"{counts} Each row is a mode and a budget."
+        return f"{counts} Each row is a mode and a budget. More patience folds later."
     others = ", ".join(f"{other['budget']:,} for {other['runs']:,}" for other in results["budgets"][1:])
     return f"{counts} Budget: {results['budget']:,} tokens{others and f' ({others} of the runs)'}."
 
