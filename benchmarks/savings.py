@@ -10,34 +10,44 @@ import sys
 from pathlib import Path
 
 from swemem_plugin.memory.settings import Settings
+from swemem_plugin.runs.readers import map_runs
 from swemem_plugin.runs.replay.baselines import COMPACT, FULL, TRUNCATE
 from swemem_plugin.runs.replay.results import results_of
 from swemem_plugin.runs.replay.study import Study
 
-BUDGETS = {
-    "the default budget": {},
-    "32,768": {"budget": 32_768},
+
+def study_of(modes, **settings):
+    return Study({mode: Settings.parse({"mode": mode, **settings}) for mode in modes}, (FULL, TRUNCATE, COMPACT))
+
+
+STUDIES = {
+    "the default budget": study_of(["tool", "background", "digest"]),
+    "32,768": study_of(["tool", "background", "digest"], budget=32_768),
     # What a stock mini-swe-agent does, beside the config that only guards the window.
-    "the model's window": {"mode": "digest", "budget": 10**9, "digest": {"patience": 1_000}},
+    "the model's window": study_of(["digest"], budget=10**9, digest={"patience": 1_000}),
 }
 
 
-def print_table(title, paths, settings):
-    study = Study.of(Settings.parse(settings), baselines=(FULL, TRUNCATE, COMPACT))
-    results = results_of(study, list(study.replay_all(paths, print)))
+def under_each_study(run):
+    return [study.replay(run) for study in STUDIES.values()] if run.replies else None
+
+
+def print_table(title, results):
     budgets = ", ".join("{budget:,} for {runs}".format(**one) for one in results["budgets"])
     print(f"\n{title}: {results['runs']} runs, {results['priced_runs']} with their model's prices. Budget {budgets}.\n")
-    print("| Policy | Cost | Median | Worst | Prompts only | Tokens | Over | Blind steps |\n" + "|---" * 8 + "|")
+    print("| Policy | Cost | Median | Worst | Prompts only | Dollars | Over | Blind steps |\n" + "|---" * 8 + "|")
     for row in results["policies"]:
         blind = "not scored" if row["blind_share"] is None else f"{row['blind_share']:.1%}"
-        figures = "{total_cost_share:.2f} | {median_cost_share:.2f} | {worst_cost_share:.2f} | {cost_share:.2f}"
-        print(f"| {{policy}} | {figures} | {{token_share:.2f}} | {{runs_over}} | {blind} |".format(**row), flush=True)
+        figures = "{total_cost_share:.3f} | {median_cost_share:.2f} | {worst_cost_share:.2f} | {cost_share:.2f}"
+        print(f"| {{policy}} | {figures} | {row['dollars'] or 0:.2f} | {{runs_over}} | {blind} |".format(**row))
 
 
 if __name__ == "__main__":
     corpus, *ordinary = map(Path, sys.argv[1:])
-    for kind, paths in {"Ordinary runs": ordinary, "Long runs": [corpus / "long"]}.items():
-        for name, settings in BUDGETS.items() if paths else ():
-            print_table(f"{kind}, at {name}", paths, settings)
+    for kind, folder in [*(("Ordinary runs", folder) for folder in ordinary), ("Long runs", corpus / "long")]:
+        replayed = filter(None, map_runs(under_each_study, [folder], print))
+        for (name, study), runs in zip(STUDIES.items(), zip(*replayed, strict=True), strict=True):
+            print_table(f"{kind} in {folder.name}, at {name}", results_of(study, runs))
+        sys.stdout.flush()
     if not ordinary:
         print("\nName folders of runs that were not chosen for length, to measure those too.")

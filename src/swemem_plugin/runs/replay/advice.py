@@ -108,8 +108,8 @@ def _reason_for(row: Row, settings: dict[str, Any]) -> str:
     patience = settings.get("digest", {}).get("patience")
     chosen = f"a budget of {settings['budget']:,}" + (f" and a patience of {patience}" if patience else "")
     return (
-        f"Use digest mode with {chosen}. It would have saved {1 - row['total_cost_share']:.0%} of these runs' cost, "
-        f"with {row['blind_share']:.1%} of steps blind."
+        f"Use digest mode with {chosen}. Against the full history, it would have saved "
+        f"{1 - row['total_cost_share']:.0%} of the cost, with {row['blind_share']:.1%} of steps blind."
     )
 
 
