@@ -6,16 +6,15 @@ from swemem_plugin.memory.core import markers
 from swemem_plugin.memory.core.events import Compress
 from swemem_plugin.memory.policies.context import Context
 from swemem_plugin.memory.providers.tokens import clip_text
+from swemem_plugin.memory.workspace.block import block_limit
 
-MOST_TOKENS = 2_500
-"""On 29 public runs, this held the true diff nine times in ten."""
 _FEWEST_TOKENS = 40
 
 
 def with_changes(context: Context, event: Compress) -> Compress:
     """The compression, with as much of the changes as the room that it frees can hold."""
     spare = event.left_after - event.left_before - context.excess
-    tokens = int(min(MOST_TOKENS, context.room / 10, spare / 2) / context.meter.ratio)
+    tokens = int(min(block_limit(context.room), spare / 2) / context.meter.ratio)
     if not context.settings.workspace or tokens < _FEWEST_TOKENS:
         return event
     if not (text := context.workspace.changes(context.view).text(tokens)):

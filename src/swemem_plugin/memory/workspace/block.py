@@ -12,8 +12,17 @@ if TYPE_CHECKING:
     from swemem_plugin.memory.workspace.changes import Changes, FileChange
 
 _LONGEST_LINE = 400
+_MOST_DATED = 10
+"""A longer list of files does without their steps."""
 _DETAILS = ((3, None), (1, None), (0, 6), (0, 0))
 """From the fullest form down: the lines of context, and how many removed lines in a row are shown."""
+_MOST_TOKENS = 2_500
+"""On 29 public runs, this held the true diff nine times in ten."""
+
+
+def block_limit(room: int) -> float:
+    """The most tokens that the block takes, where the budget leaves `room` beside the task."""
+    return min(_MOST_TOKENS, room / 10)
 
 
 def block_of(changes: Changes, max_tokens: int) -> str:
@@ -74,7 +83,10 @@ def _lists(changes: Changes, most_names: int) -> Iterator[str]:
     for key, title in lists.items():
         if files := [file for file in changes.files if (file.status, file.looked) == key]:
             files.sort(key=lambda file: not file.steps)
-            names = [_name(file.path) + _in_brackets(_steps(file)) for file in files[:most_names]]
+            names = [
+                _name(file.path) + _in_brackets(_steps(file)) * (len(files) <= _MOST_DATED)
+                for file in files[:most_names]
+            ]
             names += [f"… {len(files) - most_names:,} more"] * (len(files) > most_names)
             yield f"{title}: {', '.join(names)}"
 

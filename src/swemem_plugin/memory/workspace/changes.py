@@ -69,16 +69,25 @@ class Changes:
     """What concerns no single file, such as a stash."""
     gone: Mapping[str, frozenset[str]] = field(default_factory=dict)
     """For each file, the stripped lines that it held at some time in the run and is not known to hold now."""
+    _gone_from: dict[str | None, frozenset[str]] = field(default_factory=dict, init=False, compare=False)
+    _texts: dict[int, str] = field(default_factory=dict, init=False, compare=False)
 
     def file(self, path: str) -> FileChange | None:
         exact = (file for file in self.files if file.path == path)
         return next(exact, None) or next((file for file in self.files if same_file(file.path, path)), None)
 
+    def gone_from(self, path: str | None) -> frozenset[str]:
+        """The stripped lines that the run has taken out of this file, or out of any file if `path` is None."""
+        if path not in self._gone_from:
+            files = (lines for file, lines in self.gone.items() if path is None or same_file(path, file))
+            self._gone_from[path] = frozenset().union(*files)
+        return self._gone_from[path]
+
     def is_gone(self, path: str | None, line: str) -> bool:
-        """Whether the run has taken this line out of this file, or out of any file if `path` is None."""
-        text = line.strip()
-        return any(text in lines and (path is None or same_file(path, file)) for file, lines in self.gone.items())
+        return line.strip() in self.gone_from(path)
 
     def text(self, max_tokens: int) -> str:
         """The block for the prompt. Names come before hunks, and a hunk's added lines before the rest of it."""
-        return block_of(self, max_tokens)
+        if max_tokens not in self._texts:
+            self._texts[max_tokens] = block_of(self, max_tokens)
+        return self._texts[max_tokens]

@@ -126,7 +126,7 @@ def test_an_edit_is_recognised_at_the_step_that_makes_it(edit):
     ],
 )
 def test_an_outcome_is_the_line_that_tells_most(output, outcome):
-    assert outcome in outcome_of([line.text for line in shown("make test", output)], 0).text(2)
+    assert outcome in outcome_of(tuple(line.text for line in shown("make test", output)), 0).text(2)
 
 
 @pytest.mark.parametrize(
@@ -147,7 +147,7 @@ def test_definitions_are_found_in_any_language(signature):
     assert [(found.name, found.start, found.end) for found in definitions_in(lines, ends_file=False)] == [
         ("parse", 0, 3)
     ]
-    assert not list(definitions_in(lines[:3], ends_file=False))
+    assert [found.is_whole for found in definitions_in(lines[:3], ends_file=False)] == [False]
 
 
 def test_a_conclusion_is_the_finding_without_the_cheer_or_the_plan():

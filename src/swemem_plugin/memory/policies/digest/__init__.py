@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator
-from functools import partial
+from functools import cache, partial
 
 from swemem_plugin.memory.actions import readable_text
 from swemem_plugin.memory.core.events import Event, Trigger
@@ -25,6 +25,7 @@ from swemem_plugin.memory.policies.digest.writer import USUAL_TOKENS, tokens_wan
 from swemem_plugin.memory.providers.meter import MARGIN
 from swemem_plugin.memory.providers.tokens import clip_text
 from swemem_plugin.memory.settings import Settings
+from swemem_plugin.memory.workspace.block import block_limit
 
 _CARRIED_SHARE = 0.3
 _USER_SHARE = 0.1
@@ -105,12 +106,16 @@ class Digest(Policy):
         outside = (item for item in view.items if not plan.first <= item.step <= plan.last)
         staying = render(item for item in outside if not (isinstance(item, Note) and item.is_changes))
         steps = set(range(plan.first - 1, plan.last + 1)).difference(*(range(a, b + 1) for a, b in summarized))
+        changes = context.workspace.changes(view)
+        beside = (
+            changes.text(int(block_limit(context.room) / context.meter.ratio)) if context.settings.workspace else ""
+        )
         return Situation(
             self._record,
-            context.workspace.changes(view),
-            known=partial(context.workspace.known, view),
+            changes,
+            known=cache(partial(context.workspace.known, view)),
             task=text_of(view.original(0)[-1]),
-            visible="\n".join([*map(readable_text, staying), carried]),
+            visible="\n".join([*map(readable_text, staying), carried, beside]),
             tells=steps.__contains__,
         )
 

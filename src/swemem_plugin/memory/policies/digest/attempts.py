@@ -1,17 +1,24 @@
 """What was tried and dropped, and why, so that it is not tried again."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
 from swemem_plugin.memory.policies.digest.outcomes import shortened
+from swemem_plugin.memory.policies.digest.record import Check, FailedEdit
 from swemem_plugin.memory.policies.digest.situation import Section, Situation, files_in_words, steps_in_words
 from swemem_plugin.memory.workspace import FileEdit
 
 _SHOWN_LINES = 3
 _MOST_EDITS = 150
 _MOST_TRIED = 12
-_TRIVIAL = re.compile(r"""\W*\w{0,8}\W*$|\s*(?:#|//|/?\*|\"\"\"|print\(|console\.log|import |from \S+ import )""")
+_MISFIRES_SHARE = 0.35
+_TRIVIAL = re.compile(
+    r"""\W*\w{0,8}\W*$|\s*(?:#|//|/?\*|\"\"\"|import |from \S+ import |except Exception|raise \w$|traceback\.)"""
+    r"|.*\b(?:print\(|console\.log|DEBUG)"
+)
+_MISSING = re.compile(r"(?<=module named ')\w+|(?<=module named )\w+|\w+(?=: command not found)")
+_CODE = re.compile(r"[=(:{\[]")
 
 
 @dataclass(frozen=True)
@@ -19,6 +26,7 @@ class Attempt:
     """Edits of which little or nothing is left."""
 
     edits: Sequence[FileEdit]
+    lost: Sequence[str]
     ended_by: FileEdit | None
     """None if the history does not tell, as when an edit failed in silence."""
 
@@ -29,64 +37,63 @@ class Attempt:
 
 def attempts_section(situation: Situation, tokens: float, said: set[str]) -> Section:
     """`said` gains the agent's sentences that the section quotes."""
-    section = Section("## Tried and dropped (`-` lines are no longer in the code)", tokens)
-    attempts = sorted(dropped_attempts(situation), key=lambda attempt: -_weight(situation, attempt))
+    section = Section("## Tried and dropped (`-` lines are no longer in the code)", tokens * _MISFIRES_SHARE)
+    for step, line in [*_failed_edits(situation), *_failed_commands(situation)]:
+        section.add(line, step)
+    section.tokens = tokens
+    attempts = sorted(_dropped_attempts(situation), key=lambda attempt: -_weight(situation, attempt))
     for attempt in attempts[:_MOST_TRIED]:
-        quotes = [(step, text) for step, text in _quotes(situation, attempt) if text not in said]
-        lines = list(_lines(situation, attempt))
-        if set(lines) <= said and not quotes:
-            continue
-        entry = [_title(attempt), *lines, *_result(situation, attempt), *(f"  Step {n}: {text}" for n, text in quotes)]
-        if section.add("\n".join(entry), attempt.edits[0].step):
-            said.update(lines, (text for _, text in quotes))
-    if refused := list(_refusals(situation)):
-        steps = steps_in_words((step for step, _ in refused), most=6)
-        section.add(f"Edits that failed and changed nothing: {steps}. The last: {refused[-1][1]}", situation.record.now)
+        aim, reason = ([quote for quote in quotes if quote[1] not in said] for quotes in _quotes(situation, attempt))
+        lines = [f"- {shortened(line, 160)}" for line in attempt.lost if line not in said]
+        lines = lines[:_SHOWN_LINES] + [f"- … {len(lines) - _SHOWN_LINES} more"] * (len(lines) > _SHOWN_LINES)
+        title, result = _title(attempt), list(_result(situation, attempt))
+        whole = [title, *_quoted(aim), *lines, *result, *_quoted(reason)]
+        if (lines or reason) and section.add("\n".join(whole), attempt.edits[0].step):
+            said.update(attempt.lost, (text for _, text in [*aim, *reason]))
+        elif attempt.is_undone or lines:
+            section.add("\n".join([title, *lines[:1]]), attempt.edits[0].step)
     return section
 
 
-def dropped_attempts(situation: Situation) -> Iterator[Attempt]:
+def _quoted(quotes: Iterable[tuple[int, str]]) -> list[str]:
+    return [f"  Step {step}: {text}" for step, text in quotes]
+
+
+def _dropped_attempts(situation: Situation) -> Iterator[Attempt]:
     edits = situation.record.code_edits[-_MOST_EDITS:]
-    ended: dict[tuple[int, bool], tuple[FileEdit | None, list[FileEdit]]] = {}
+    ended: dict[tuple[int, bool], tuple[FileEdit | None, list[FileEdit], list[str]]] = {}
     for place, edit in enumerate(edits):
         if edit.kind == "undo" or not situation.tells(edit.step):
             continue
         later = [other for other in edits[place + 1 :] if other.path == edit.path]
-        lines = set(_telling(edit.added))
-        lost = {line for line in lines if _is_lost(situation, edit.path, line)}
+        # A script's strings may be the text that it looked for.
+        original = set(map(str.strip, change.removed)) if (change := situation.changes.file(edit.path)) else set()
+        added = [text for line in edit.added if len(text := line.strip()) > 3 and text not in original]
+        lines = [line for line in added if not _TRIVIAL.match(line)]
+        lost = [line for line in lines if situation.is_lost(edit.path, line)]
         undo = next((other for other in later if other.kind == "undo"), None)
-        if len(lost) * 2 > len(lines) or (undo and not lines):
-            end = next((other for other in later if other is undo or lost & set(map(str.strip, other.removed))), None)
-            ended.setdefault((end.step if end else edit.step, end is None), (end, []))[1].append(edit)
-    return (Attempt(group, end) for end, group in ended.values())
-
-
-def _is_lost(situation: Situation, path: str, line: str) -> bool:
-    return situation.changes.is_gone(path, line)
-
-
-def _telling(lines: Sequence[str]) -> list[str]:
-    return [line.strip() for line in lines if not _TRIVIAL.match(line)]
+        ends = (other for other in later if other is undo or not set(lost).isdisjoint(map(str.strip, other.removed)))
+        end = next(ends, None)
+        if undo and not lines:
+            lost = [line for line in added if situation.is_lost(edit.path, line)][:1]
+        if (end and (end is undo or len(lost) * 3 > len(lines)) and lost) or (lost and len(lost) == len(lines)):
+            _, group, all_lost = ended.setdefault((end.step if end else edit.step, end is None), (end, [], []))
+            group.append(edit)
+            all_lost += [line for line in lost if _CODE.search(line)] or lost
+    return (Attempt(group, list(dict.fromkeys(lost)), end) for end, group, lost in ended.values())
 
 
 def _weight(situation: Situation, attempt: Attempt) -> float:
-    size = min(sum(len(_telling(edit.added)) for edit in attempt.edits), 9) ** 0.5
-    return (2 if attempt.is_undone else 1) * (1 + size) * (0.5 + situation.record.recency(attempt.edits[-1].step, 30))
+    size = min(len(attempt.lost), 4) ** 0.5
+    return (2 if attempt.is_undone else 1) * (0.3 + size) * (1 + situation.record.recency(attempt.edits[-1].step, 30))
 
 
 def _title(attempt: Attempt) -> str:
     steps, files = steps_in_words(edit.step for edit in attempt.edits), files_in_words(e.path for e in attempt.edits)
-    end = attempt.ended_by
-    fate = f"{'undone' if attempt.is_undone else 'replaced'} at step {end.step}" if end else "but this is not there now"
-    return f"{steps.capitalize()} edited {files}, {fate}:"
-
-
-def _lines(situation: Situation, attempt: Attempt) -> Iterator[str]:
-    lost = [line for edit in attempt.edits for line in _telling(edit.added) if _is_lost(situation, edit.path, line)]
-    lost = list(dict.fromkeys(lost))
-    yield from (f"- {shortened(line, 160)}" for line in lost[:_SHOWN_LINES])
-    if len(lost) > _SHOWN_LINES:
-        yield f"- … {len(lost) - _SHOWN_LINES} more"
+    if end := attempt.ended_by:
+        fate = f"{'undone' if attempt.is_undone else 'replaced'} at step {end.step}"
+        return f"{steps.capitalize()} edited {files}, {fate}."
+    return f"{steps.capitalize()} meant to edit {files}, but this is not there now."
 
 
 def _result(situation: Situation, attempt: Attempt) -> Iterator[str]:
@@ -94,32 +101,47 @@ def _result(situation: Situation, attempt: Attempt) -> Iterator[str]:
     first, end = attempt.edits[0], attempt.ended_by
     until = (end.step, end.call) if end else (first.step + 3, 0)
     checks = [check for check in situation.record.checks if (first.step, first.call) < (check.step, check.call) < until]
+    checks = [check for check in checks if not check.outcome.could_not_run]
     if check := next((check for check in checks[:-4:-1] if check.outcome.has_failed), checks[-1] if checks else None):
-        command = "an inline script" if check.is_inline else f"`{shortened(check.command, 100)}`"
-        yield f"  Step {check.step} ran {command}: {check.outcome.text(0 if len(check.outcome.gist) > 60 else 2)}"
+        text = check.outcome.text(0 if len(check.outcome.gist) > 60 else 2, situation.is_current)
+        yield f"  Step {check.step} ran {_named(check)}: {text}"
 
 
-def _quotes(situation: Situation, attempt: Attempt) -> Iterator[tuple[int, str]]:
+def _named(check: Check) -> str:
+    return "an inline script" if "\n" in check.command or check.is_inline else f"`{shortened(check.command, 110)}`"
+
+
+def _quotes(situation: Situation, attempt: Attempt) -> tuple[list[tuple[int, str]], list[tuple[int, str]]]:
     """What the agent meant to do, and its reason for giving that up."""
-    first = attempt.edits[0].step
-    if (step := situation.steps.get(first)) and step.thought.aim:
-        yield first, step.thought.aim
+    first, steps = attempt.edits[0].step, situation.steps
+    # An edit's script is often written a step before it is run.
+    aims = [(n, steps[n].thought.aim) for n in (first, first - 1) if n in steps and steps[n].thought.changes_code]
     end = attempt.ended_by.step if attempt.ended_by else first + 2
-    steps = (situation.steps[n] for n in range(max(first + 1, end - 4), end + 1) if n in situation.steps)
     reasons = [
-        (finding.weight * (1 + finding.is_setback) * 0.85 ** (end - step.number), step.number, finding.text)
-        for step in steps
-        for finding in step.thought.findings
+        (finding.weight * (1 + finding.is_setback) * 0.9 ** (end - number), number, finding.text)
+        for number in range(max(first + 1, end - 5), end + 1)
+        for finding in (steps[number].thought.findings if number in steps else ())
+        if finding.is_setback or finding.weight >= 1.5 or number == end
     ]
-    if reasons:
-        yield max(reasons)[1:]
+    return aims[:1], [max(reasons)[1:]] if reasons else []
 
 
-def _refusals(situation: Situation) -> Iterator[tuple[int, str]]:
-    made = {(edit.step, edit.call) for edit in situation.record.edits}
-    for number, step in situation.steps.items():
-        for place, (call, result) in enumerate(step.calls):
-            if call.kinds <= {"edit", "patch"} and call.kinds and (number, place) not in made:
-                words = next((line.text for line in result.lines if line.text.strip() and not line.path), "")
-                if words and not any(line.path for line in result.lines[:1]):
-                    yield number, shortened(re.split(r"(?<=[a-z]\.) |, old_str", words.strip())[0], 140)
+def _failed_edits(situation: Situation) -> Iterator[tuple[int, str]]:
+    """A line for each tool, the latest first."""
+    by_tool: dict[str, list[FailedEdit]] = {}
+    for edit in reversed(situation.record.failed_edits):
+        if situation.tells(edit.step):
+            by_tool.setdefault(edit.tool, []).append(edit)
+    for tool, edits in list(by_tool.items())[:3]:
+        steps = steps_in_words((edit.step for edit in edits), most=5).capitalize()
+        yield edits[0].step, f"{steps}: editing with `{tool}` changed nothing: {edits[0].error}"
+
+
+def _failed_commands(situation: Situation) -> Iterator[tuple[int, str]]:
+    """Those that could not even start, once for each cause that no install has mended."""
+    lasts = (runs[-1] for runs in reversed(situation.runs_by_command) if situation.tells(runs[-1].step))
+    causes = {check.outcome.error: check for check in lasts if check.outcome.could_not_run}
+    installed = {word for check in situation.record.checks if "install" in check.key for word in check.key}
+    standing = [pair for pair in causes.items() if installed.isdisjoint(_MISSING.findall(pair[0]))]
+    for error, check in standing[::-1][:4]:
+        yield check.step, f"Step {check.step}: {_named(check)} could not run: {shortened(error, 160)}"

@@ -3,86 +3,91 @@
 import math
 from collections.abc import Iterator, Sequence
 
+from swemem_plugin.memory.policies.digest.outcomes import shortened
 from swemem_plugin.memory.policies.digest.record import Check
 from swemem_plugin.memory.policies.digest.situation import Section, Situation, files_in_words, steps_in_words
 from swemem_plugin.memory.workspace import FileEdit, same_file
 
 _DETAILED = 2
-"""So many of the latest checks are given with the lines of their output."""
+"""So many of the latest checks are given with the lines of their output, and so is the latest run of tests."""
 _MOST_TRIED = 20
+_EARLIER_FAILURES = 2
 
 
 def checks_section(situation: Situation, tokens: float) -> Section:
     section = Section("## Checks, the latest last", tokens)
-    by_key: dict[tuple[str, ...], list[Check]] = {}
-    for check in situation.record.checks:
-        by_key.setdefault(check.key, []).append(check)
-    groups = [runs for runs in by_key.values() if any(situation.tells(run.step) for run in runs)]
-    groups.sort(key=lambda runs: -runs[-1].step)
+    groups = [runs for runs in situation.runs_by_command if not runs[-1].outcome.could_not_run]
     tests = next(([runs] for runs in groups if runs[-1].outcome.is_tally), [])
     latest = [*tests, *(runs for runs in groups[:_DETAILED] if runs not in tests)]
-    others = [runs for runs in groups[: 3 * _MOST_TRIED] if runs not in latest]
-    others.sort(key=lambda runs: -_weight(situation, runs))
+    others = sorted((runs for runs in groups if runs not in latest), key=lambda runs: -_weight(situation, runs))
     for runs in [*latest, *others[:_MOST_TRIED]]:
-        forms = (_entry(situation, runs, lines) for lines in ((12, 3, 0) if runs in latest else (3, 0)))
+        forms = (_entry(situation, runs, lines) for lines in ((12, 4, 2) if runs in latest else (3, 0)))
         any(section.add(form, runs[-1].step, runs[-1].call) for form in forms if form)
+    undated = [file.path for file in situation.changes.files if file.status == "modified" and not file.steps]
+    if undated and section.used:
+        section.add(f"(No step is known to have changed {files_in_words(undated)}, so a check may predate that.)", 0)
     return section
 
 
 def _weight(situation: Situation, runs: Sequence[Check]) -> float:
     last = runs[-1]
-    kind = 0.4 if last.is_inline else 2 if last.outcome.is_tally else 1
+    kind = 0.5 if last.is_inline else 2.5 if last.outcome.is_tally else 1
     return kind * (1 + math.log(len(runs))) * (0.15 + situation.record.recency(last.step, 15))
 
 
 def _entry(situation: Situation, runs: Sequence[Check], lines: int) -> str:
-    last = runs[-1]
+    last = next((run for run in reversed(runs) if not run.is_stashed), runs[-1])
     if not (lines or last.outcome.gist):
         return ""
-    entry = [f"$ {last.command}"]
+    entry = {last: f"{', '.join(_standing(situation, last))}: {_result(situation, last, lines)}"}
     if (baseline := _baseline(situation, runs)) and baseline is not last:
         is_same = baseline.outcome == last.outcome
-        result = "the same as at the latest run" if is_same else baseline.outcome.text(min(lines, 4))
-        entry.append(f"  step {baseline.step}, {_before_or_undone(situation, baseline)}: {result}")
-    result = last.outcome.text(lines) if situation.tells(last.step) else "shown in that step"
-    entry.append(f"  step {last.step}, {', '.join(_standing(situation, last))}: {result}")
-    return "\n".join(entry)
+        result = f"the same as at step {last.step}" if is_same else _result(situation, baseline, min(lines, 4))
+        entry[baseline] = f"{_without_changes(situation, baseline)}: {result}"
+    told = {run.outcome.error for run in entry}
+    failures = {run.outcome.error: run for run in runs if run.outcome.error and run.outcome.error not in told}
+    for error, run in list(failures.items())[-_EARLIER_FAILURES:] if lines > 3 else ():
+        entry[run] = f"an earlier failure: {shortened(error, 140)}"
+    in_order = sorted(entry, key=lambda run: (run.step, run.call))
+    return "\n".join([f"$ {last.command}", *(f"  step {run.step}, {entry[run]}" for run in in_order)])
+
+
+def _result(situation: Situation, check: Check, lines: int) -> str:
+    if situation.tells(check.step):
+        return check.outcome.text(lines, situation.is_current)
+    return check.outcome.gist or "see that step"
 
 
 def _baseline(situation: Situation, runs: Sequence[Check]) -> Check | None:
     """The last run on the code as it was, or else the last just after an undo."""
-    return next(
-        (run for run in reversed(runs) if situation.tells(run.step) and _before_or_undone(situation, run)), None
-    )
+    return next((run for run in reversed(runs) if _without_changes(situation, run)), None)
 
 
-def _before_or_undone(situation: Situation, check: Check) -> str:
-    earlier = [edit for edit in situation.record.code_edits if not _follows(edit, check)]
-    if not earlier:
+def _without_changes(situation: Situation, check: Check) -> str:
+    if check.is_stashed:
+        return "with your changes stashed"
+    last = next((edit for edit in reversed(situation.record.code_edits) if not _follows(edit, check)), None)
+    if last is None:
         return "before any change"
-    undone = [edit.path for edit in earlier if edit.kind == "undo" and edit.step == earlier[-1].step]
-    return f"just after the undo in {files_in_words(undone)}" if earlier[-1].kind == "undo" else ""
+    return f"with {files_in_words([last.path])} just restored (step {last.step})" if last.kind == "undo" else ""
 
 
 def _standing(situation: Situation, check: Check) -> Iterator[str]:
     """Whether a check speaks of the code as it is."""
-    later = [edit for edit in situation.record.code_edits if _follows(edit, check)]
-    if not situation.record.code_edits or len(later) == len(situation.record.code_edits):
-        yield "before any change" + ", NOT rerun since" * bool(later)
+    record = situation.record
+    later = [edit for edit in record.code_edits if _follows(edit, check)]
+    if state := _without_changes(situation, check):
+        yield state
+    if later and state:
+        yield "NOT rerun since"
     elif later:
         files, steps = files_in_words(edit.path for edit in later), steps_in_words(edit.step for edit in later)
         yield f"NOT rerun since {files} changed ({steps})"
-    else:
+    elif not state:
         yield "after the last edit"
-    own = [
-        edit
-        for edit in situation.record.edits[-200:]
-        if edit.path in situation.record.scratch
-        and _follows(edit, check)
-        and any(same_file(edit.path, p) for p in check.scripts)
-    ]
-    if own:
-        yield f"script {'deleted' if own[-1].kind == 'delete' else 'rewritten'} at step {own[-1].step}"
+    own = (edit for edit in reversed(record.edits[-200:]) if edit.path in record.scratch and _follows(edit, check))
+    if edit := next((edit for edit in own if any(same_file(edit.path, path) for path in check.scripts)), None):
+        yield f"script {'deleted' if edit.kind == 'delete' else 'rewritten'} at step {edit.step}"
 
 
 def _follows(edit: FileEdit, check: Check) -> bool:

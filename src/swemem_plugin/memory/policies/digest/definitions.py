@@ -3,6 +3,9 @@
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import lru_cache
+
+from swemem_plugin.memory.workspace import Excerpt
 
 IMPORTS = "imports"
 """The name of a file's opening run of imports, which is kept or dropped like a definition."""
@@ -33,6 +36,40 @@ class Definition:
     start: int
     end: int
     """It is `lines[start:end]`, decorators included."""
+    is_whole: bool = True
+    """False if the lines end before it is seen to."""
+
+
+@dataclass(frozen=True)
+class Source:
+    """A definition in a file."""
+
+    path: str
+    excerpt: Excerpt
+    definition: Definition
+
+    @property
+    def lines(self) -> Sequence[str]:
+        return self.excerpt.lines[self.definition.start : self.definition.end]
+
+    @property
+    def numbers(self) -> range:
+        first = self.excerpt.first
+        return range(first + self.definition.start, first + self.definition.end) if first else range(0)
+
+    @property
+    def title(self) -> str:
+        where = f":{self.numbers[0]}-{self.numbers[-1]}" if self.numbers else ""
+        return f"{self.path}{where}" + (f", in {self.definition.owner}" if self.definition.owner else "")
+
+
+def sources_in(path: str, excerpts: Sequence[Excerpt]) -> Iterator[Source]:
+    return (Source(path, excerpt, definition) for excerpt in excerpts for definition in _definitions(excerpt))
+
+
+@lru_cache(maxsize=512)
+def _definitions(excerpt: Excerpt) -> list[Definition]:
+    return list(definitions_in(excerpt.lines, ends_file=excerpt.ends_file))
 
 
 @dataclass
@@ -44,16 +81,16 @@ class _Block:
 
 
 def definitions_in(lines: Sequence[str], *, ends_file: bool) -> Iterator[Definition]:
-    """Each definition whose start and end are both among `lines`, the inner ones first."""
+    """Each definition that starts among `lines`, the inner ones first."""
     blocks: list[_Block] = []
     end = 0
     decorated: int | None = None
     in_string = False
 
-    def close(end: int) -> Iterator[Definition]:
+    def close(end: int, *, is_whole: bool = True) -> Iterator[Definition]:
         block = blocks.pop()
         if block.is_certain:
-            yield Definition(block.name, blocks[-1].name if blocks else "", block.start, end)
+            yield Definition(block.name, blocks[-1].name if blocks else "", block.start, end, is_whole)
 
     for place, line in enumerate(lines):
         if not (text := line.lstrip()):
@@ -81,8 +118,8 @@ def definitions_in(lines: Sequence[str], *, ends_file: bool) -> Iterator[Definit
             elif decorated is not None and depth <= len(lines[decorated]) - len(lines[decorated].lstrip()):
                 decorated = decorated if text[0] in ")]}" else None
         end = place + 1
-    while ends_file and blocks:
-        yield from close(end)
+    while blocks:
+        yield from close(end, is_whole=ends_file)
 
 
 def _opened(text: str, depth: int, start: int) -> _Block | None:

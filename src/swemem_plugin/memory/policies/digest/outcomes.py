@@ -1,16 +1,18 @@
 """What a command's output comes to: a test runner's tally, the tests that failed, the error, or its last words."""
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
-from itertools import accumulate
+from functools import lru_cache
+from itertools import groupby
 
 _LONGEST_LINE = 220
 _READ_AT_EACH_END = 300
 """In lines."""
-_SHORT_OUTPUT = 560
-"""In characters. An output this short is kept whole."""
-_NAMED_FAILURES = 5
+_SHORT_OUTPUT = 640
+"""In characters. No more of an output is kept."""
+_MOST_LINES = 12
+_NAMED_FAILURES = 6
 
 _TALLY = re.compile(
     r"(?:Tests?:? +|test result: .*?|tests finished: |Found |.{0,3} \| )?\d+ (?:passed|failed|passing|failing|errors?\b"
@@ -23,13 +25,20 @@ _FAILED_TEST = re.compile(
     r"|test \S+ \.\.\. FAILED|\S+\.py:test_\w+$"
 )
 _ERROR = re.compile(
-    r"(?:E +|- E\d+ |Caused by: )?[\w.$]*(?:Error|Exception)(?::| \[|$)|(?:[a-z_]\w*\.){2,}(?:[A-Z]\w*\.)?[A-Z]\w+: "
+    r"(?:E +|- E\d+ |Caused by: )?[\w.$]*(?:Error|Exception)(?::.| \[)|[\w.]+(?:Error|Exception):?$|"
+    r"(?:[a-z_]\w*\.){2,}(?:[A-Z]\w*\.)?[A-Z]\w+: "
     r"|E +(?:assert |Failed: )|(?:\S+(?::| -) )?(?:fatal|panic|(?:fatal )?error(?:\[\w+\]| TS\d+)?|ERROR): "
+    r"|patch: \*{4}|Hunk #\d+ FAILED|can't find file to patch"
     r"|thread '.*' panicked|assertion .*failed|\S+\.go:\d+(?::\d+)?: \S|Received:|\[ERROR\] .* expected"
     r"|.*(?:: (?:command )?not found|No such file or directory|Segmentation fault|timed out|No module named)"
 )
 _SIGN_OFF = re.compile(r"to rerun pass|Re-run Maven|could not compile|aborting due to|Command failed with")
 """These look like errors, and say nothing of the cause."""
+_COULD_NOT_RUN = re.compile(
+    r": (?:command )?not found|No module named|can't open file|unrecognized arguments|file or directory not found"
+    r"|sh: .*(?:[Ss]yntax error|unexpected EOF|No such file|Permission denied)|Missing script"
+)
+_VERDICT = re.compile(r"[✓✔✅✗✘❌]|\b(?:SUCCESS|PASS|FAIL|BUG|ERROR|WRONG)|(?i:\b(?:passed|failed|reproduced)\b)")
 _FRAME = re.compile(r'File "(.+)", line (\d+)(?:, in (\S+))?$')
 _NOISE = re.compile(
     r"[\W_]*$|Traceback \(most|During handling of|The above exception|at .*:\d+\)?$"
@@ -49,16 +58,25 @@ class Outcome:
     is_tally: bool = False
     """It is a test runner's."""
 
-    def text(self, most_lines: int) -> str:
-        """The gist, and some details on lines of their own: the first failures of a tally, the last of other output."""
-        shown = self.details[:most_lines] if self.is_tally else self.details[max(0, len(self.details) - most_lines) :]
-        cut = ["…"] * (0 < len(shown) < len(self.details) and "…" not in shown)
-        return "\n    ".join([self.gist or "it printed", *([*shown, *cut] if self.is_tally else [*cut, *shown])])
+    error: str = ""
+    """The line that says what went wrong, if one does."""
+
+    @property
+    def could_not_run(self) -> bool:
+        return not self.is_tally and bool(_COULD_NOT_RUN.search(self.error))
+
+    def text(self, most_lines: int, is_current: Callable[[str], bool] = bool) -> str:
+        """The gist, and some details on lines of their own: the first failures of a tally, or else the most telling."""
+        details = list(filter(is_current, self.details))
+        shown = details[:most_lines] if self.is_tally else _excerpt(details, most_lines)
+        more = ["…"] * (self.is_tally and 0 < len(shown) < len(details))
+        return "\n    ".join([self.gist or "it printed", *shown, *more])
 
 
-def outcome_of(output: Sequence[str], exit_code: int | None) -> Outcome:
+@lru_cache(maxsize=256)
+def outcome_of(output: tuple[str, ...], exit_code: int | None) -> Outcome:
     if len(output) > 2 * _READ_AT_EACH_END:
-        output = [*output[:_READ_AT_EACH_END], *output[-_READ_AT_EACH_END:]]
+        output = output[:_READ_AT_EACH_END] + output[-_READ_AT_EACH_END:]
     lines, raised = _without_frames(output)
     tallies = _tallies(lines)
     failed = _unique(_TIME.sub("", line) for line in lines if _FAILED_TEST.match(line))
@@ -69,29 +87,31 @@ def outcome_of(output: Sequence[str], exit_code: int | None) -> Outcome:
         has_failed = bool(exit_code or failed or any(map(_BAD_TALLY.search, tallies)))
         more = [f"and {len(failed) - _NAMED_FAILURES} more"] * (len(failed) > _NAMED_FAILURES)
         details = [*failed[:_NAMED_FAILURES], *more, *(error for error in errors[:2] if has_failed)]
+        gist = "; ".join(filter(None, [status, *tallies])) or "failed"
         return Outcome(
-            has_failed, "; ".join(filter(None, [status, *tallies])) or "failed", tuple(details), is_tally=True
+            has_failed, gist, tuple(details), is_tally=True, error=errors[0] if has_failed and errors else ""
         )
-    if error := raised or next(iter(errors), ""):
-        others = _excerpt([line for line in lines if not error.startswith(line)], _SHORT_OUTPUT // 2)
-        return Outcome(True, "; ".join(filter(None, [status, error])), others)
+    if error := raised or next(iter(errors), "") or next(filter(_COULD_NOT_RUN.search, lines[:3]), ""):
+        others = _excerpt([line for line in lines if not error.startswith(line)], _MOST_LINES // 3)
+        return Outcome(True, "; ".join(filter(None, [status, error])), tuple(others), error=error)
     if sum(map(len, lines)) < _LONGEST_LINE // 2:
         return Outcome(bool(exit_code), "; ".join(filter(None, [status, " | ".join(lines) or "no output"])), ())
-    return Outcome(bool(exit_code), status, _excerpt(lines, _SHORT_OUTPUT))
+    return Outcome(bool(exit_code), status, tuple(_excerpt(lines, _MOST_LINES)))
 
 
 def _without_frames(output: Sequence[str]) -> tuple[list[str], str]:
     """The lines that say something, and what the last traceback raised where. Quoted source may be out of date."""
     lines, raised, place, quotes_source = [], "", "", False
     for line in output:
-        text = shortened(line.strip("=_ \t") if line.startswith(("==", "__")) else line.strip(), _LONGEST_LINE)
+        text = line.strip("=_ \t") if line.startswith(("==", "__")) else line.strip()
+        text = text if len(text) <= _LONGEST_LINE else f"{text[: _LONGEST_LINE // 2]} … {text[-_LONGEST_LINE // 2 :]}"
         if frame := _FRAME.match(text):
             place = f"{'/'.join(frame[1].split('/')[-2:])}:{frame[2]}{f' in {frame[3]}' if frame[3] else ''}"
         if frame or "Warning: " in text:
             quotes_source = True
         elif not (quotes_source := quotes_source and line.startswith("  ")) and not _NOISE.match(text):
             lines.append(text)
-            raised, place = f"{text} (at {place})" if place else raised, ""
+            raised, place = text + f" (at {place})" * ("<frozen" not in place) if place else raised, ""
     return lines, raised
 
 
@@ -104,10 +124,17 @@ def _tallies(lines: Sequence[str]) -> list[str]:
     return [" ".join(_TIME.sub("", line).split()) for line in telling]
 
 
-def _excerpt(lines: Sequence[str], length: int) -> tuple[str, ...]:
-    """All of a short output, or the end of a long one."""
-    kept = sum(total <= length for total in accumulate(map(len, reversed(lines))))
-    return ("…",) * (0 < kept < len(lines)) + tuple(lines[len(lines) - kept :])
+def _excerpt(lines: Sequence[str], most: int) -> list[str]:
+    """All of a short output. Of a longer one, its verdicts and then its end, with a mark where lines are left out."""
+    places = [at for at in reversed(range(len(lines))) if lines[at] != "…"]
+    verdicts = [at for at in places if _VERDICT.search(lines[at])][: most - most // 3]
+    kept, length = set(), 0
+    for at in list(dict.fromkeys([*verdicts, *places]))[:most]:
+        if (length := length + len(lines[at])) > _SHORT_OUTPUT:
+            break
+        kept.add(at)
+    marked = (line if at in kept else "…" for at, line in enumerate(lines))
+    return [line for line, _ in groupby(marked)] if kept else []
 
 
 def _unique(lines: Iterable[str]) -> list[str]:

@@ -1,24 +1,28 @@
 """Where the rest is, by step: the files that were read, what searches found, and the agent's own files."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from operator import itemgetter
 
+from swemem_plugin.memory.policies.digest.definitions import IMPORTS, Source
+from swemem_plugin.memory.policies.digest.focus import Focus
 from swemem_plugin.memory.policies.digest.outcomes import shortened
-from swemem_plugin.memory.policies.digest.record import Look
-from swemem_plugin.memory.policies.digest.situation import Section, Situation
-from swemem_plugin.memory.policies.digest.sources import Focus
+from swemem_plugin.memory.policies.digest.situation import Section, Situation, steps_in_words
 
 _MOST_TRIED = 40
-_MOST_NAMES = 8
+_MOST_SCRATCH_FILES = 16
+_MOST_DEFINITIONS = 5
+_MOST_HITS = 4
+_SEARCHES_KEPT_FOR = 40
+"""In steps."""
 
 
-def pointers_section(situation: Situation, focus: Focus, tokens: float) -> Section:
+def pointers_section(situation: Situation, focus: Focus, shown: Sequence[Source], tokens: float) -> Section:
     section = Section("## Where the rest is", tokens)
     for line in _scratch_files(situation):
         section.add(line, 0, 0)
-    looks = [look for look in situation.record.looks if situation.tells(look.step)]
-    entries = [*_files_read(situation, focus, looks), *_searches(situation, looks)]
-    for _, step, text in sorted(entries, reverse=True)[:_MOST_TRIED]:
-        section.add(text, 1, step)
+    entries = [*_files_read(situation, focus, shown), *_searches(situation)]
+    for _, order, text in sorted(entries, reverse=True)[:_MOST_TRIED]:
+        section.add(text, *order)
     return section
 
 
@@ -26,33 +30,46 @@ def _scratch_files(situation: Situation) -> Iterator[str]:
     """Those that the list of changes leaves out."""
     lasts = {edit.path: edit for edit in situation.record.edits if edit.path in situation.record.scratch}
     unlisted = [edit for path, edit in lasts.items() if not situation.changes.file(path) and situation.tells(edit.step)]
-    for title, is_deleted in (("Other files you wrote", False), ("Scratch files you have deleted", True)):
+    for title, is_deleted in (("Other files you wrote", False), ("Scratch files that are gone", True)):
         if edits := [edit for edit in unlisted if (edit.kind in ("delete", "undo")) == is_deleted]:
-            names = [f"{edit.path} (step {edit.step})" for edit in edits[-_MOST_NAMES:]]
-            yield f"{title}: {', '.join(names)}" + f" and {len(edits) - len(names)} more" * (len(edits) > len(names))
+            names = _listed([edit.path for edit in reversed(edits)], _MOST_SCRATCH_FILES)
+            yield f"{title} ({steps_in_words(edit.step for edit in edits)}): {names}"
 
 
-def _files_read(situation: Situation, focus: Focus, looks: list[Look]) -> Iterator[tuple[float, int, str]]:
-    by_path: dict[str, list[Look]] = {}
-    for look in looks:
-        if not look.is_search and look.path not in situation.record.scratch:
-            by_path.setdefault(look.path, []).append(look)
-    for path, seen in by_path.items():
-        parts = {f"{look.numbers[0]}-{look.numbers[-1]} " if look.numbers[-1] else "": look.step for look in seen}
-        latest = sorted(parts.items(), key=lambda part: part[1])[-3:]
-        where = ", ".join(f"{lines}at step {step}" for lines, step in latest)
-        yield 0.3 + focus.files[path], seen[-1].step, f"Read {path}: {where}"
+def _files_read(
+    situation: Situation, focus: Focus, shown: Sequence[Source]
+) -> Iterator[tuple[float, tuple[int, int], str]]:
+    """Each with the places of the definitions in it that the agent has dealt with most."""
+    steps: dict[str, list[int]] = {}
+    for look in situation.record.looks:
+        if situation.tells(look.step) and not look.is_search and look.path not in situation.record.scratch:
+            steps.setdefault(look.path, []).append(look.step)
+    places: dict[str, dict[str, int]] = {}
+    for source in focus.definitions:
+        name, own = source.definition.name, places.setdefault(source.path, {})
+        is_telling = len(source.numbers) > 1 or (source.numbers and not source.definition.is_whole)
+        if len(own) < _MOST_DEFINITIONS and is_telling and name != IMPORTS and not name.startswith("__"):
+            own |= {} if name in own or any(source is other for other in shown) else {name: source.numbers.start}
+    for path, numbers in steps.items():
+        outline = ", ".join(f"{name}:{line}" for name, line in sorted(places.get(path, {}).items(), key=itemgetter(1)))
+        text = f"{path} ({steps_in_words(sorted(set(numbers))[-3:])})" + f" has {outline}" * bool(outline)
+        yield 0.3 + focus.files[path], (1, numbers[-1]), text
 
 
-def _searches(situation: Situation, looks: list[Look]) -> Iterator[tuple[float, int, str]]:
-    for number, step in situation.steps.items():
-        for call, result in step.calls:
-            if call.only_looks and call.kinds & {"search", "list"} and number > situation.record.now - 40:
-                lines = [line for line in result.lines if line.text.strip()]
-                found = list(dict.fromkeys(f"{line.path}" if line.path else line.text.strip() for line in lines))
-                if call.reads:
-                    found = [f"line {line.number}" for line in lines if line.number]
-                fits = len(found) <= 4 and sum(map(len, found)) < 200 and (found or not lines)
-                gist = (", ".join(found) or "nothing") if fits else f"{len(lines)} lines"
-                weight = situation.record.recency(number, 8) * (0.8 if fits else 0.3)
-                yield weight, number, f"Step {number}: {shortened(call.head, 120)} → {gist}"
+def _searches(situation: Situation) -> Iterator[tuple[float, tuple[int, int], str]]:
+    """Those over many files that found few, or none."""
+    record = situation.record
+    for number in range(record.now - _SEARCHES_KEPT_FOR, record.now):
+        for call, result in situation.steps[number].calls if number in situation.steps else ():
+            if call.only_looks and call.kinds & {"search", "list"} and "read" not in call.kinds:
+                found = list(
+                    dict.fromkeys(line.path or line.text.strip() for line in result.lines if line.text.strip())
+                )
+                is_telling = not found or (not call.reads and len(found) <= 2 * _MOST_HITS)
+                if is_telling and sum(map(len, found[:_MOST_HITS])) < 240:
+                    text = f"Step {number}: {shortened(call.head, 120)} → {_listed(found, _MOST_HITS) or 'nothing'}"
+                    yield 0.7 * record.recency(number, 10), (2, number), text
+
+
+def _listed(names: Sequence[str], most: int) -> str:
+    return ", ".join(names[:most]) + f" and {len(names) - most} more" * (len(names) > most)

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from swemem_plugin.memory.actions.results import Line
 from swemem_plugin.memory.policies.arguments import Refused
 from swemem_plugin.memory.policies.context import Context
-from swemem_plugin.memory.policies.digest.sources import sources_in
+from swemem_plugin.memory.policies.digest.definitions import sources_in
 from swemem_plugin.memory.workspace import same_file
 
 _RANGE = re.compile(r"(\d{1,9})(?: ?- ?(\d{1,9}))?")
@@ -46,7 +46,9 @@ def _definition(context: Context, step: int, lines: Sequence[Line], name: str) -
         source
         for path in dict.fromkeys(line.path for line in lines if line.path)
         for source in sources_in(path, context.workspace.known(context.view, path))
-        if source.definition.name == name and (not owner or source.definition.owner in (owner, ""))
+        if source.definition.is_whole
+        and source.definition.name == name
+        and (not owner or source.definition.owner in (owner, ""))
     ]
     if not found:
         raise Refused(f"step {step} does not show all of {name}, or an edit has changed it since: read it again")

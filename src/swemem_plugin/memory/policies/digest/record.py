@@ -11,18 +11,22 @@ from swemem_plugin.memory.actions.programs import SET_UP
 from swemem_plugin.memory.actions.results import CallResult
 from swemem_plugin.memory.policies.context import Context
 from swemem_plugin.memory.policies.digest.outcomes import Outcome, outcome_of, shortened
-from swemem_plugin.memory.policies.digest.thoughts import Thought, names_in, read_thought
-from swemem_plugin.memory.workspace import FileEdit
+from swemem_plugin.memory.policies.digest.thoughts import Thought, names_in, read_thought, typed_names
+from swemem_plugin.memory.workspace import FileEdit, same_file
+from swemem_plugin.memory.workspace.inference.scripts import effects_of
 
 KEPT_STEPS = 400
 """Of older steps, only the edits are remembered."""
 
 _LONGEST_COMMAND = 240
 _NO_CHECK = re.compile(
-    r"read|search|list|edit|write|patch|submit|echo|printf|pwd|wc|git.*|rm|mv|cp|mkdir|chmod|recall|compress"
-    r"|\[|fi|for|done|exit|\w*(?:[Tt]odo|plan|Task)\w*"
+    r"read|search|list|edit|write|patch|submit|echo|printf|pwd|wc|git.*|rm|mv|cp|mkdir|chmod|diff|sort|uniq"
+    r"|\[|fi|for|done|exit|filemap"
 )
-_SCRATCH = re.compile(r"[^/]*$|/|.*(?:test|spec|repro|debug|te?mp|scratch)", re.I)
+_SCRATCH = re.compile(r"[^/]*$|/|.*(?:test|spec|repro|debug|te?mp\b|scratch|\.\w+[._~]\w+$)", re.I)
+"""Where and how agents name a file of their own: at the root, outside the project, as a test or as a backup."""
+_NOT_RUN = re.compile(r"Please always provide EXACTLY|Tool call error|Your output was not formatted")
+"""A harness's complaint about the form of a reply."""
 _COMMENT = re.compile(r"^ *(?:#|//) +(\w.{15,})", re.M)
 
 
@@ -39,12 +43,22 @@ class Check:
     scripts: tuple[str, ...]
     """The files that the command names."""
     is_inline: bool
+    is_stashed: bool
+    """Its own call put the run's changes aside first."""
     result: CallResult
 
     @cached_property
     def outcome(self) -> Outcome:
-        outcome = outcome_of([line.text for line in self.result.lines], self.result.exit_code)
-        return Outcome(False, "still running", ()) if self.result.running else outcome
+        return Outcome(False, "still running", ()) if self.result.running else _outcome(self.result)
+
+
+@dataclass(frozen=True)
+class FailedEdit:
+    """A call that meant to change a file, and is not known to have."""
+
+    step: int
+    tool: str
+    error: str
 
 
 @dataclass(frozen=True)
@@ -73,19 +87,21 @@ class Step:
 
     @cached_property
     def typed(self) -> frozenset[str]:
-        texts = (text for call, _ in self.calls for text in (call.head, *call.body))
-        return names_in("\n".join(texts), is_code=True)
+        return typed_names("\n".join(text for call, _ in self.calls for text in (call.head, *call.body)))
 
 
 class Record:
     def __init__(self) -> None:
         self.steps: deque[Step] = deque(maxlen=KEPT_STEPS)
         self.checks: deque[Check] = deque(maxlen=KEPT_STEPS)
+        self.failed_edits: deque[FailedEdit] = deque(maxlen=KEPT_STEPS)
         self.looks: deque[Look] = deque(maxlen=4 * KEPT_STEPS)
         self.edits: Sequence[FileEdit] = ()
         self.scratch: set[str] = set()
         """The files that the agent made to try things with, as opposed to the project's code."""
         self.code_edits: Sequence[FileEdit] = ()
+        self._editing_scripts: set[str] = set()
+        """The base names of the agent's scripts that edit the project. Running one checks nothing."""
 
     @property
     def now(self) -> int:
@@ -101,16 +117,22 @@ class Record:
         self.scratch = {path for path, kind in firsts.items() if kind in ("create", "delete") and _SCRATCH.match(path)}
         self.code_edits = [edit for edit in self.edits if edit.path not in self.scratch]
         first = max(self.steps[-1].number if self.steps else 0, view.latest_step - KEPT_STEPS) + 1
-        editing = {(edit.step, edit.call) for edit in self.edits if edit.step >= first}
+        editing = {(edit.step, edit.call) for edit in self.code_edits if edit.step >= first}
         for number in range(first, view.latest_step + 1):
             read = workspace.step(view, number)
             self.steps.append(step := Step(number, read.thought, read.calls))
             for place, (call, result) in enumerate(step.calls):
-                if not self._continues_a_check(step, place, call, result):
-                    self._add_check(step, place, call, result, has_edited=(number, place) in editing)
-                self._add_looks(number, call, result)
+                if result.lines and _NOT_RUN.match(result.lines[0].text):
+                    continue
+                if call.only_looks:
+                    self._add_looks(number, call, result)
+                elif not self._continues_a_check(call, result):
+                    editors = self._editors(call)
+                    self._add_check(step, place, [action for action in call.actions if action not in editors])
+                    if editors and (number, place) not in editing:
+                        self._add_failed_edit(number, editors[-1], result)
 
-    def _continues_a_check(self, step: Step, place: int, call: Invocation, result: CallResult) -> bool:
+    def _continues_a_check(self, call: Invocation, result: CallResult) -> bool:
         """Codex leaves a slow command running, and polls it by its session number."""
         session = next((action.arguments.get("session_id") for action in call.actions), None)
         for at, check in enumerate(self.checks) if session else ():
@@ -118,26 +140,77 @@ class Record:
                 self.checks[at] = replace(check, result=result._replace(lines=[*check.result.lines, *result.lines]))
         return bool(session)
 
-    def _add_check(self, step: Step, place: int, call: Invocation, result: CallResult, *, has_edited: bool) -> None:
-        runs = [action for action in call.actions if action.kind not in SET_UP and not _NO_CHECK.fullmatch(action.kind)]
-        if has_edited and not call.writes:
-            runs = runs[1:]  # The first is the script that made the edit.
-        if runs and not call.only_looks:
-            stashes = [action for action in call.actions if action.kind == "git stash"]
-            key = tuple(word for run in (*runs, *stashes) for word in (*_words(run), run.text))
-            later = call.actions[call.actions.index(runs[-1]) + 1 :]
-            at = place + (-0.5 if any(action.writes or action in stashes for action in later) else 0.5)
-            paths = tuple(path for run in runs for path in run.paths)
-            is_inline = any(run.text for run in runs)
-            self.checks.append(Check(step.number, at, key, _command(step, call, runs), paths, is_inline, result))
+    def _editors(self, call: Invocation) -> list[Action]:
+        """The actions that mean to edit the project's code."""
+        editors = []
+        for action in call.actions:
+            names = {path.rpartition("/")[2] for path in action.paths}
+            if action.kind == "write":
+                self._editing_scripts -= names
+                self._editing_scripts |= names if self._edits_code(action.text) else set()
+            elif action.kind == "run":
+                editors += [action] * bool(names & self._editing_scripts or self._edits_code(action.text))
+            elif action.kind in ("edit", "patch") and not self._are_scratch(action.writes):
+                editors.append(action)
+        return editors
+
+    def _edits_code(self, script: str) -> bool:
+        effects = effects_of(script)
+        written = [path for path in effects.writes if not self._are_scratch([path])]
+        return any(path in effects.reads or any(same_file(path, look.path) for look in self.looks) for path in written)
+
+    def _are_scratch(self, paths: Sequence[str]) -> bool:
+        return bool(paths) and all(any(same_file(path, own) for own in self.scratch) for path in paths)
+
+    def _add_failed_edit(self, step: int, editor: Action, result: CallResult) -> None:
+        outcome = _outcome(result._replace(lines=[line for line in result.lines if not line.path]))
+        words = outcome.error or next((line.text for line in result.lines if line.text.strip() and not line.path), "")
+        tool = " ".join([*editor.options[:1], *editor.paths[:1]] if editor.kind == "run" else editor.options[:2])
+        if words and not (result.lines[0].path or self._are_scratch([line.path for line in result.lines if line.path])):
+            error = shortened(re.split(r"(?<=[a-z]\.) |, old_str", words.strip())[0], 160)
+            self.failed_edits.append(FailedEdit(step, "git apply" if tool.startswith("git") else tool, error))
+
+    def _add_check(self, step: Step, place: int, actions: Sequence[Action]) -> None:
+        call, result = step.calls[place]
+        runs = [action for action in actions if _is_a_check(action)]
+        if not runs or (all(run.writes for run in runs) and not result.lines):
+            return
+        at = call.actions.index(runs[-1])
+        stashes = [action for action in call.actions[:at] if action.kind == "git stash"]
+        is_stashed = bool(stashes) and not {"pop", "apply", "list"}.intersection(stashes[-1].words)
+        key = tuple(word for run in runs for word in (*_words(run), run.text))
+        precedes_edits = any(
+            a not in actions or (a.kind.startswith("git ") and a.writes) for a in call.actions[at + 1 :]
+        )
+        paths = tuple(path for run in runs for path in run.paths)
+        order, command = place + (-0.5 if precedes_edits else 0.5), _command(step, call, runs)
+        is_inline = any(run.text for run in runs)
+        self.checks.append(Check(step.number, order, key, command, paths, is_inline, is_stashed, result))
 
     def _add_looks(self, step: int, call: Invocation, result: CallResult) -> None:
         numbers: dict[str, list[int]] = {}
-        for _, path, number in result.lines if call.only_looks else ():
+        for _, path, number in result.lines:
             if path:
                 numbers.setdefault(path, []).append(number or 0)
         is_search = "search" in call.kinds
-        self.looks.extend(Look(step, path, tuple(shown), is_search) for path, shown in list(numbers.items())[:8])
+        self.looks.extend(
+            Look(step, path, tuple(shown), is_search and not _is_a_stretch(shown))
+            for path, shown in list(numbers.items())[:8]
+        )
+
+
+def _outcome(result: CallResult) -> Outcome:
+    return outcome_of(tuple(line.text for line in result.lines), result.exit_code)
+
+
+def _is_a_check(action: Action) -> bool:
+    is_a_program = bool(action.pipeline) or action.kind in ("run", "test") or "test" in action.kind
+    return is_a_program and action.kind not in SET_UP and not _NO_CHECK.fullmatch(action.kind)
+
+
+def _is_a_stretch(numbers: Sequence[int]) -> bool:
+    """`grep -A 30` is a way to read a function."""
+    return len(numbers) > 8 and 0 < numbers[-1] - numbers[0] < len(numbers)
 
 
 def _words(run: Action) -> list[str]:
@@ -155,4 +228,6 @@ def _command(step: Step, call: Invocation, runs: Sequence[Action]) -> str:
         comment = _COMMENT.search(script.text[:2_000])
         about = step.thought.aim or (comment[1] if comment else "")
         return f"{script.options[0]}, with an inline script" + (f": {about}" if about else "")
-    return shortened(" && ".join(run.source or call.head for run in runs), _LONGEST_COMMAND)
+    prepared = [action for action in call.actions if action in runs or action.kind in ("export", "source")]
+    sources = (" ".join((action.source or call.head).replace("\\\n", " ").split()) for action in prepared)
+    return shortened(" && ".join(sources), _LONGEST_COMMAND)

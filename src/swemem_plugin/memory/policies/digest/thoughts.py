@@ -3,12 +3,15 @@
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import lru_cache
 from itertools import groupby
 
 _READ = 8_000
 """Of a longer thought only the end is read, where it settles."""
-_LONGEST_NOTE = 340
+_LONGEST_NOTE = 400
 _LONGEST_SENTENCE = 480
+_SELF_CONTAINED = 110
+"""A shorter note seldom makes sense without the thought around it."""
 _NOTES_PER_THOUGHT = 3
 _LEAST_WEIGHT = 0.35
 
@@ -28,10 +31,14 @@ _PLAN = re.compile(
 )
 _CHEER = re.compile(
     r"(?:i apologi|apologies|thank|you're (?:absolutely )?right|.{0,22}$|.*\?$"
-    r"|.{0,40}\b(?:(?:we've|we have|i've|i have) (?:successfully )?(?:found|located|opened)|looks? (?:good|correct)))",
+    r"|.{0,40}\b(?:(?:we've|we have|i've|i have) (?:successfully )?(?:found|located|opened)|looks? (?:good|correct))"
+    # The workspace tells what was done, and may contradict such a report.
+    r"|.{0,16}\b(?:i|we)(?:'ve| have)? (?:already |successfully |now )?"
+    r"(?:added|fixed|created|updated|modified|moved|made|implemented|applied|removed|deleted)\b)",
     re.I,
 )
 _DANGLING = re.compile(_OPENER + r"(?:it|this|that|they|these) (?!seems|appears|looks)", re.I)
+_CONTINUING = re.compile(r"(?:But|However|And|So|Then|Also|Or)\b")
 _CAUSE = re.compile(
     r"\b(?:(?:issue|problem|bug|reason|cause|error|failure|fix|solution) (?:here )?(?:is|was|lies|occurs|happens|comes)"
     r"|root cause|because|caus(?:ed|es|ing)|culprit|due to|(?:that's|that is|this is|explains) why)\b",
@@ -43,7 +50,9 @@ _SETBACK = re.compile(
     r"|revert\w*|undo|broke|breaks|mistake\w*|accidentally|messed|corrupt\w*|regression|was (?:wrong|incorrect)"
     r"|(?:different|another|better|simpler|wrong) approach"
     r"|(?:previous|last|earlier) (?:\w+ )?(?:attempt|edit|patch|fix|change)"
-    r"|not (?:available|installed|the (?:cause|issue|problem))|pre-?existing|unrelated|no effect)\b",
+    r"|not (?:available|installed|the (?:cause|issue|problem))|pre-?existing|unrelated|no effect"
+    r"|(?:failed|fails|failing) (?:because|due|to|with)|(?:is|was)(?: not|n't) (?:working|enough|right|correct|applied)"
+    r"|too (?:strict|broad|complex|aggressive|narrow)|malformed|introduced an?|wrong (?:place|file|location))\b",
     re.I,
 )
 _FINDING = re.compile(
@@ -53,10 +62,17 @@ _FINDING = re.compile(
     re.I,
 )
 _HEDGE = re.compile(_OPENER + r"if\b|.*\b(?:might|maybe|perhaps|possibly|could be)\b", re.I)
+_PASSING = re.compile(
+    r"\blines? \d|\bindent|`sed\b|\b(?:I|we) (?:also |still |just )?(?:need|should|want|can)\b|\bPR\b"
+    r"|issue (?:description|is about|says|mentions)|code blocks|triple backticks|previous response",
+    re.I,
+)
+"""Line numbers, intentions, the task's own words and the harness's rules: true for a step or two, or known anyway."""
 _SPECIFIC = re.compile(r"`|[a-z]_[a-z]|[a-z][A-Z]|\w\.[a-z]|\bline \d|\w\(")
 _LOOKING = re.compile(r"\b(?:check|see|look|inspect|examine|verify|open|view|read|search|run|display|show)(?:ing)?\b")
 _WORD = re.compile(r"\w{4,}")
 _IDENTIFIER = re.compile(r"[A-Za-z_]\w{2,}")
+_DEFINED = re.compile(r"(?:def|function|func|fn) (\w+)")
 _AS_CODE = re.compile(r"`[^`\n]{1,200}`|\b\w{1,80}+(?=\(| (?:method|function|class)\b)|\b(?=\w+(?:_|[A-Z]))\w+")
 
 
@@ -78,7 +94,13 @@ class Thought:
     aim: str
     """The sentence that says what the agent is about to change, if one does."""
 
+    @property
+    def changes_code(self) -> bool:
+        """Whether the aim says of what change, where many only say that a file will be edited."""
+        return len(self.aim) > 60 and bool(_SPECIFIC.search(self.aim)) and not _LOOKING.search(self.aim[:40])
 
+
+@lru_cache(maxsize=1_024)
 def read_thought(text: str) -> Thought:
     paragraphs = list(_paragraphs(text))
     passages = [passage for sentences in paragraphs for passage in _passages(sentences)]
@@ -95,9 +117,11 @@ def read_thought(text: str) -> Thought:
 def _paragraphs(thought: str) -> Iterator[list[str]]:
     """Each paragraph's sentences. A list joins the line that announces it."""
     prose = _MARKUP.sub("", _CODE_BLOCK.sub("\n\n", thought[-4 * _READ :])).replace("\u2019", "'")
-    lines = _LIST_ITEM.sub(" ", prose[-_READ:]).splitlines()[len(prose) > _READ :]
-    for line in filter(None, map(str.strip, lines)):
-        yield [sentence for sentence in _SENTENCE_END.split(line) if sentence]
+    prose = _LIST_ITEM.sub(" ", prose[-_READ:].partition("\n")[2] if len(prose) > _READ else prose)
+    for paragraph in re.split(r"\n[ \t]*\n", prose):
+        yield [
+            sentence for line in paragraph.splitlines() for sentence in _SENTENCE_END.split(line.strip()) if sentence
+        ]
 
 
 def _passages(sentences: list[str]) -> Iterator[list[tuple[str, float]]]:
@@ -116,6 +140,7 @@ def _passages(sentences: list[str]) -> Iterator[list[tuple[str, float]]]:
 def _finding(place: int, passage: list[tuple[str, float]]) -> Finding:
     text, weights = " ".join(_closed(sentence) for sentence, _ in passage), [weight for _, weight in passage]
     weight = (0.7 * max(weights) + 0.3 * sum(weights)) * (0.6 if _DANGLING.match(text) else 1)
+    weight *= min(1, len(text) / _SELF_CONTAINED) * (0.8 if _CONTINUING.match(text) else 1)
     return Finding(place, text, weight, bool(_SETBACK.search(text)), words_in(text))
 
 
@@ -129,6 +154,7 @@ def _weight(sentence: str) -> float:
     if (_CHEER.match(sentence) and not is_setback) or (sentence.endswith(":") and len(sentence) < 90):
         return 0
     claim = 2 if is_cause or is_setback else 1 if _FINDING.search(sentence) else 0.4 * sentence.endswith((".", "。"))
+    claim *= 0.5 if _PASSING.search(sentence) else 1
     return claim * (1 if _SPECIFIC.search(sentence) else 0.5) * (0.4 if _HEDGE.match(sentence) else 1)
 
 
@@ -140,7 +166,19 @@ def words_in(text: str) -> frozenset[str]:
     return frozenset(_WORD.findall(text.lower()))
 
 
-def names_in(text: str, *, is_code: bool = False) -> frozenset[str]:
-    """Identifiers. In prose, a plain word counts only where it is marked as code."""
-    text = text if len(text) <= 2 * _READ else text[:_READ] + text[-_READ:]
-    return frozenset(_IDENTIFIER.findall(text if is_code else " ".join(_AS_CODE.findall(text))))
+@lru_cache(maxsize=1_024)
+def names_in(prose: str) -> frozenset[str]:
+    """Identifiers. A plain word counts only where it is marked as code."""
+    return frozenset(_IDENTIFIER.findall(" ".join(_AS_CODE.findall(_ends_of(prose)))))
+
+
+@lru_cache(maxsize=256)
+def typed_names(command: str) -> frozenset[str]:
+    """Identifiers. A plain word counts only where it is defined or searched for as a definition."""
+    command = _ends_of(command)
+    names = (name for name in set(_IDENTIFIER.findall(command)) if "_" in name or not name.islower())
+    return frozenset([*names, *_DEFINED.findall(command)])
+
+
+def _ends_of(text: str) -> str:
+    return text if len(text) <= 2 * _READ else text[:_READ] + text[-_READ:]

@@ -3,17 +3,18 @@
 from swemem_plugin.memory.policies.digest.attempts import attempts_section
 from swemem_plugin.memory.policies.digest.checks import checks_section
 from swemem_plugin.memory.policies.digest.conclusions import conclusions_section
+from swemem_plugin.memory.policies.digest.focus import Focus
 from swemem_plugin.memory.policies.digest.pointers import pointers_section
 from swemem_plugin.memory.policies.digest.record import Record
 from swemem_plugin.memory.policies.digest.situation import Situation
-from swemem_plugin.memory.policies.digest.sources import Focus, sources_section
+from swemem_plugin.memory.policies.digest.sources import sources_section
 
 USUAL_TOKENS = 2_400
 """What a run needs that works on a file or two."""
 _FILES_IN_USUAL_RUN = 6
 _TOKENS_PER_FILE = 400
 _FILES_HALF_LIFE = 40
-_CHECKS, _ATTEMPTS, _CONCLUSIONS, _POINTERS = 0.2, 0.2, 0.3, 0.1
+_CHECKS, _ATTEMPTS, _CONCLUSIONS, _POINTERS = 0.22, 0.26, 0.26, 0.12
 """The most that each part takes of a usual digest. Code gets the rest, and most of what a larger one has more."""
 
 
@@ -34,12 +35,12 @@ def write_digest(situation: Situation, tokens: float) -> str:
     tokens -= 12
     basis = min(tokens, (tokens * USUAL_TOKENS) ** 0.5) if tokens > 0 else 0
     said: set[str] = set()
-    focus = Focus(situation)
     checks = checks_section(situation, basis * _CHECKS)
     attempts = attempts_section(situation, basis * _ATTEMPTS, said)
     conclusions = conclusions_section(situation, basis * _CONCLUSIONS, said)
-    pointers = pointers_section(situation, focus, basis * _POINTERS)
-    left = tokens - sum(section.used for section in (checks, attempts, conclusions, pointers))
-    sources = sources_section(situation, focus.ranked(), left)
+    focus = Focus(situation, conclusions.text)
+    left = tokens - sum(section.used for section in (checks, attempts, conclusions))
+    sources, shown = sources_section(situation, focus.in_play, left - basis * _POINTERS)
+    pointers = pointers_section(situation, focus, shown, min(left - sources.used, 2 * basis * _POINTERS))
     texts = (section.text for section in (checks, attempts, conclusions, sources, pointers))
     return "\n".join([opening, *filter(None, texts), ""])

@@ -6,6 +6,7 @@ import re
 import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
+from functools import lru_cache
 from typing import Any, NamedTuple
 
 from swemem_plugin.memory.actions import FILE_NAME
@@ -13,6 +14,8 @@ from swemem_plugin.memory.actions import FILE_NAME
 _MAY_WRITE = re.compile(r"\.write|writeFile|inplace|shutil\.|, *['\"][wa]")
 _WRITES_A_FILE = re.compile(r"writeFile(?:Sync)?\(|File\.write\(|inplace ?= ?True")
 _QUOTED_NAME = re.compile(rf"""['"]({FILE_NAME.pattern})['"]""")
+_TEMPLATE_GROUP = re.compile(r"\\(?:[1-9]|g<\w+>)")
+"""Marks a string as the replacement of a regular expression, whose escapes are expanded."""
 _ONLY_READ = {"print", "find", "index", "startswith", "endswith", "search", "match", "exit", "count", "split", "open"}
 _LONGEST_SCRIPT = 200_000
 _MOST_NODES = 20_000
@@ -51,7 +54,9 @@ class ScriptEffects:
     """It also writes to a path that it computes."""
 
 
+@lru_cache(maxsize=256)
 def effects_of(script: str) -> ScriptEffects:
+    """The result is shared, and must not be changed."""
     if len(script) > _LONGEST_SCRIPT or not _MAY_WRITE.search(script):
         return ScriptEffects()
     named = dict.fromkeys(_QUOTED_NAME.findall(script) if _WRITES_A_FILE.search(script) else ())
@@ -84,6 +89,9 @@ def _typed(tree: ast.AST) -> list[str]:
                 skipped.update(ast.walk(node))
     strings = [node for node in ast.walk(tree) if isinstance(node, ast.Constant) and node not in skipped]
     texts = [node.value for node in sorted(strings, key=lambda node: node.lineno) if isinstance(node.value, str)]
+    texts = [
+        _TEMPLATE_GROUP.sub("", text).replace("\\n", "\n") if _TEMPLATE_GROUP.search(text) else text for text in texts
+    ]
     return [
         line.rstrip() for text in texts if re.search(r"\S\s|\s\S", text) for line in text.split("\n") if line.strip()
     ]

@@ -1,0 +1,63 @@
+"""What the agent is working on, judged by what it has lately said, typed, looked at and edited."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator
+
+from swemem_plugin.memory.policies.digest.definitions import IMPORTS, Source, sources_in
+from swemem_plugin.memory.policies.digest.situation import Situation
+from swemem_plugin.memory.policies.digest.thoughts import names_in
+
+_HALF_LIFE = 15
+"""In steps."""
+_MOST_FILES = 24
+_LEAST_INTEREST = 0.1
+"""One mention of a name in the latest thought is 1."""
+
+
+class Focus:
+    def __init__(self, situation: Situation, conclusions: str) -> None:
+        self._situation, record = situation, situation.record
+        self._names: defaultdict[str, float] = defaultdict(float)
+        self.files: defaultdict[str, float] = defaultdict(float)
+        self._mention(names_in(situation.task), 0.5)
+        self._mention(names_in(conclusions), 0.3)
+        for step in list(record.steps)[-4 * _HALF_LIFE :]:
+            self._mention(step.said, weight := record.recency(step.number, _HALF_LIFE))
+            self._mention(step.typed, weight * min(0.7, 5 / (len(step.typed) + 1) ** 0.75))
+        for look in record.looks:
+            self.files[look.path] += record.recency(look.step, _HALF_LIFE) * (0.2 if look.is_search else 1)
+        for edit in record.code_edits:
+            self.files[edit.path] += record.recency(edit.step, _HALF_LIFE)
+
+        paths = sorted(self.files.keys() - record.scratch, key=lambda path: (-self.files[path], path))[:_MOST_FILES]
+        weighed = sorted((each for path in paths for each in self._weighed(path)), key=lambda each: -each[1])
+        self.definitions = [source for _, _, source in weighed]
+        """All that the agent has seen in those files, the one most worth its tokens first."""
+        self.in_play = [source for interest, _, source in weighed if interest >= _LEAST_INTEREST]
+
+    def _mention(self, names: Iterable[str], weight: float) -> None:
+        for name in names:
+            self._names[name] += weight
+
+    def _weighed(self, path: str) -> Iterator[tuple[float, float, Source]]:
+        """Each definition's interest, and what that is worth for its size."""
+        record = self._situation.record
+        sources = list(sources_in(path, self._situation.known(path)))
+        namesakes = Counter(source.definition.name for source in sources)
+        looks = [look for look in record.looks if look.path == path and look.numbers[0] and not look.is_search][-8:]
+        edits = [edit for edit in record.code_edits if edit.path == path][-8:]
+        added = [(edit.step, {line for line in edit.added if len(line.strip()) > 12}) for edit in edits]
+        for source in sources:
+            name, lines, numbers = source.definition.name, source.lines, source.numbers
+            of_owner = min(1, self._names.get(source.definition.owner, 0))
+            interest = self._names.get(name, 0) / namesakes[name] * (of_owner + (not name.startswith("__")))
+            if name == IMPORTS:
+                interest = 0.3 * record.recency(edits[-1].step, _HALF_LIFE) if edits and len(lines) > 1 else 0
+            for look in looks if numbers else ():
+                if (shared := min(look.numbers[-1] + 1, numbers.stop) - max(look.numbers[0], numbers.start)) > 0:
+                    interest += record.recency(look.step, _HALF_LIFE) * min(1, shared / len(look.numbers))
+            for step, written in added:
+                if share := written and len(written.intersection(lines)) / len(written):
+                    interest += 2 * share * (0.2 + record.recency(step, _HALF_LIFE))
+            size = sum(map(len, lines)) / 4
+            yield interest, interest * (0.2 + self.files[path]) ** 0.5 / (100 + size) ** 0.6, source
