@@ -21,6 +21,8 @@ def test_minis_compaction_and_the_plugin_both_fix_the_bug(tmp_path):
     assert stock.count("summarize every step") == 1 and "Exit: Submitted. The example's tests pass." in stock
     assert "<summary>\\n1. Task" in (tmp_path / "stock.traj.json").read_text()
     assert "Exit: Submitted. The example's tests pass." in plugin
+    assert "--- tally/shares.py (step 11)" in plugin and "+    if cents < 0:" in plugin
+    assert "safety" not in plugin and plugin.count("(agent):") == 3
     assert printed.rstrip().endswith(str(tmp_path / "run.html"))
     assert read_file(tmp_path / "swemem.traj.json")[0].journal
 

@@ -13,6 +13,7 @@ from swemem_plugin.bundled import config_path
 from swemem_plugin.cli.demo.example import copy_example, run_example
 from swemem_plugin.cli.demo.playback import Playback
 from swemem_plugin.cli.demo.provider import Provider, Received
+from swemem_plugin.memory.core.events import Compress
 from swemem_plugin.memory.core.messages import calls_of
 from swemem_plugin.memory.core.narration import describe
 from swemem_plugin.runs.readers import read_file
@@ -41,6 +42,7 @@ def recorded(out: Path) -> bool:
     stock_passed = _play(out / "stock.traj.json")
     console.print("\nWith the plugin", style="bold")
     passed = _play(out / "swemem.traj.json", config_path("mini/tool"))
+    _show_changes(out / "swemem.traj.json")
     console.print(
         "\ncompact waits for a full window and then replaces every step. With the plugin the agent folds what it is "
         "done with, keeps the code that it is about to edit, and can recall the rest. That costs tokens in a short run."
@@ -53,6 +55,7 @@ def live(out: Path, model: str, *, confirm: bool) -> bool:
     console.print(f"{model} works on a real bug in a temporary folder, within {LIVE_BUDGET:,} tokens.")
     overlay = {"model": {"model_name": model, "swemem": {"budget": LIVE_BUDGET}}}
     passed = _attempt(out / "swemem.traj.json", config_path("mini/tool"), overlay, confirm=confirm)
+    _show_changes(out / "swemem.traj.json")
     _point_to_page(out / "swemem.traj.json")
     return passed
 
@@ -96,6 +99,16 @@ class _Narrated(Provider):
         bar = ("█" * round(_BAR * received.tokens / WINDOW)).ljust(_BAR, "·")[:_BAR]
         console.print(Text(f"  {bar} {received.tokens:>5,}  {action}", style), no_wrap=True, overflow="ellipsis")
         return received, reply
+
+
+def _show_changes(trajectory: Path) -> None:
+    journal = read_file(trajectory)[0].journal
+    blocks = [event.changes for event in (journal.events if journal else ()) if isinstance(event, Compress)]
+    if blocks and blocks[-1]:
+        console.print("\nBeside its last summary, the agent was shown its changes, read from the files", style="bold")
+        for line in blocks[-1].splitlines():
+            style = {"+": "green", "-": "red"}.get(line[:1], "dim")
+            console.print(Text(f"  {printable(line)}", style), no_wrap=True, overflow="ellipsis")
 
 
 def _point_to_page(trajectory: Path) -> None:
