@@ -5,14 +5,16 @@ import shutil
 import subprocess
 from pathlib import Path
 
-_PROGRAMS = ("bash", "sh", "git", "patch", "timeout", "base64", "cat", "sed", "sleep")
+_PROGRAMS = ("bash", "sh", "git", "patch", "timeout", "base64", "cat", "sed", "sleep", "env")
 # It reports as pytest does with -rA and --verbose.
 _TESTS = ". ./calc.sh; for t in tests/*.sh; do . $t && is=PASSED || is=FAILED; echo $t $is; echo $is $t; done"
 _FILES = {
     "testbed/calc.sh": "add() { echo $(($1 - $2)); }\n\nzero() { echo 0; }\n",
     "testbed/tests/old.sh": '[ "$(zero)" = 0 ]\n',
     "opt/miniconda3/bin/activate": "conda() { :; }\n",
-    "usr/bin/pytest": f"#!/bin/bash\n{_TESTS}\n",
+    # Only the image's own PATH finds it, and a variable that is meant for the agent stops it.
+    "opt/own/bin/pytest": f'#!/bin/bash\n[ "$TQDM_DISABLE" ] && exit\n{_TESTS}\n',
+    ".singularity.d/env/10-docker2singularity.sh": 'export PATH="/opt/own/bin:/usr/bin"\n',
 }
 TEST_PATCH = """diff --git a/tests/new.sh b/tests/new.sh
 new file mode 100644
@@ -56,7 +58,7 @@ def unpack_image(root):
     for path, text in _FILES.items():
         (root / path).parent.mkdir(parents=True, exist_ok=True)
         (root / path).write_text(text)
-    (root / "usr/bin/pytest").chmod(0o755)
+    (root / "opt/own/bin/pytest").chmod(0o755)
     (root / "bin").symlink_to("usr/bin")
     (root / "root").mkdir()
     commit = "git add -A; git -c user.name=a -c user.email=a@localhost commit -qm"

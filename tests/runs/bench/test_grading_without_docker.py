@@ -3,6 +3,7 @@
 import json
 import os
 import shlex
+from contextlib import ExitStack
 from types import SimpleNamespace
 
 import pytest
@@ -33,10 +34,16 @@ def launcher(tmp_path_factory):
         yield launcher
 
 
-def grader_for(rows, launcher, folder, **settings):
-    (path := folder / "rows.json").write_text(json.dumps(rows))
-    config = parse_config({"dataset": str(path), "workers": 2} | settings)
-    return Grader(config, {row.instance_id: row for row in load_instances(config)}, launcher, folder)
+@pytest.fixture
+def grader_for(launcher, tmp_path):
+    def grader(rows, **settings):
+        (path := tmp_path / "rows.json").write_text(json.dumps(rows))
+        config = parse_config({"dataset": str(path), "workers": 2} | settings)
+        instances = {row.instance_id: row for row in load_instances(config)}
+        return graders.enter_context(Grader(config, instances, launcher, tmp_path))
+
+    with ExitStack() as graders:
+        yield grader
 
 
 def officially(name, image, monkeypatch):
@@ -64,10 +71,10 @@ def officially(name, image, monkeypatch):
 
 
 @pytest.mark.parametrize("files", ["an image", "a folder"])
-def test_the_verdicts_are_the_official_graders(files, image, launcher, tmp_path, monkeypatch):
+def test_the_verdicts_are_the_official_graders(files, image, grader_for, tmp_path, monkeypatch):
     environment = {"environment_class": "bubblewrap", "cwd": str(image / "testbed")}
     settings = {"images": str(image.parent)} if files == "an image" else {"overrides": {"environment": environment}}
-    verdicts = grader_for(list(map(swebench_task, PATCHES)), launcher, tmp_path, **settings).grade(PATCHES, "stock")
+    verdicts = grader_for(list(map(swebench_task, PATCHES)), **settings).grade(PATCHES, "stock")
 
     assert verdicts == VERDICTS
     assert "Patch Apply Failed" in next(tmp_path.glob("tests/*/stale/run_instance.log")).read_text()
@@ -77,50 +84,63 @@ def test_the_verdicts_are_the_official_graders(files, image, launcher, tmp_path,
     }
 
 
-def test_rebench_rows_bring_their_own_rules(image, launcher, tmp_path):
-    grader = grader_for(list(map(rebench_task, PATCHES)), launcher, tmp_path, images=str(image.parent))
+def test_rebench_rows_bring_their_own_rules(image, grader_for):
+    grader = grader_for(list(map(rebench_task, PATCHES)), images=str(image.parent))
     assert grader.grade(PATCHES, "stock") == VERDICTS
 
 
 @pytest.mark.parametrize(("task", "variable"), [(smith_task, "SWESMITH_PYTHON"), (gym_task, "SWEGYM_PYTHON")])
-def test_smith_and_gym_are_graded_by_their_own_packages(task, variable, image, launcher, tmp_path):
+def test_smith_and_gym_are_graded_by_their_own_packages(task, variable, image, grader_for, tmp_path):
     python = os.environ.get(variable) or pytest.skip(f"{variable} does not name a Python that holds the package")
     rows = {name: task(name) for name in PATCHES}
     (images := tmp_path / "images").mkdir()
     for name in ("calc", *(f"sweb.eval.x86_64.facebookresearch_s_hydra-{name}" for name in rows)):
         (images / name).symlink_to(image)
-    grader = grader_for(list(rows.values()), launcher, tmp_path, images=str(images), grader_python=python)
+    grader = grader_for(list(rows.values()), images=str(images), grader_python=python)
     verdicts = grader.grade({rows[name]["instance_id"]: patch for name, patch in PATCHES.items()}, "stock")
     assert {name: verdicts[row["instance_id"]] for name, row in rows.items()} == VERDICTS
 
 
-def test_a_broken_environment_is_never_the_patchs_fault(image, launcher, tmp_path):
+def test_a_broken_environment_is_never_the_patchs_fault(image, grader_for):
     offline = swebench_task("offline") | {"eval_script": "echo 'Could not resolve host: example.invalid'"}
     rows = [swebench_task("lost") | {"image": "owner/not-unpacked"}, offline]
-    grader = grader_for(rows, launcher, tmp_path, images=str(image.parent))
+    grader = grader_for(rows, images=str(image.parent))
     assert set(grader.grade(dict.fromkeys(["lost", "offline"], PATCHES["right"]), "stock").values()) == {"error"}
 
 
-def test_rows_that_their_rules_cannot_test_are_refused_before_any_run(launcher, tmp_path):
+def test_rows_that_their_rules_cannot_test_are_refused_before_any_run(grader_for):
     row = rebench_task("odd")
     row["install_config"]["log_parser"] = "parse_log_odd"
     with pytest.raises(SwememError, match=r"odd cannot be graded.*no parser named parse_log_odd"):
-        grader_for([row], launcher, tmp_path).check()
+        grader_for([row]).check()
 
 
 def test_a_bench_runs_and_grades_with_only_bubblewrap(image, tmp_path, monkeypatch):
     monkeypatch.setenv("OPENAI_API_KEY", AGENT_KEY)
+    monkeypatch.setenv("TMPDIR", str(copies := tmp_path / "tmp"))
+    copies.mkdir()
     (rows := tmp_path / "rows.json").write_text(json.dumps([rebench_task("a__b-1")]))
     steps = [
         "cat calc.sh /proc/*/environ; sed -i 's/ - / + /' calc.sh",
         "echo COMPLETE_TASK_AND_SUBMIT_FINAL_OUTPUT; git diff",
     ]
     with Provider(lambda request: as_reply(bash(steps[len(request.messages) > 2]))) as provider:
-        settings = {"dataset": str(rows), "arms": ["stock"], "rollouts": 2}
+        settings = {"dataset": str(rows), "arms": ["stock", "tool"]}
         command = ["bench", write_config(tmp_path, provider.url, **settings), "--out", tmp_path / "out", "--set"]
         with pytest.raises(SwememError, match="unpack owner/calc into"):
             swemem(*command, f"images={tmp_path}")
         assert swemem(*command, f"images={image.parent}").exit_code == 0
-    assert labels(tmp_path / "out") == labels(tmp_path / "out", "stock/rollout-2") == {"resolved": ["a__b-1"]}
+    assert labels(tmp_path / "out") == labels(tmp_path / "out", "tool/rollout-1") == {"resolved": ["a__b-1"]}
     seen = provider.received[-1].messages[-1]["content"]
     assert "$1 - $2" in seen and "PATH=" in seen and AGENT_KEY not in seen
+    assert list(copies.glob("minisweagent-*")) == []
+
+
+def test_bubblewrap_with_no_repository_costs_no_run(tmp_path):
+    (rows := tmp_path / "rows.json").write_text(json.dumps([swebench_task("a__b-1")]))
+    overrides = {"environment": {"environment_class": "bubblewrap", "cwd": str(tmp_path / "nowhere")}}
+    settings = {"dataset": str(rows), "arms": ["stock"], "overrides": overrides, "evaluation": "none", "retries": 0}
+    with Provider(lambda request: as_reply(bash("ls"))) as provider, pytest.raises(SwememError, match="No run of"):
+        swemem("bench", write_config(tmp_path, provider.url, **settings), "--out", tmp_path / "out")
+    assert "add subtracts" not in str([request.messages for request in provider.received])
+    assert "not a git repository" in (tmp_path / "out/stock/rollout-1/minisweagent.log").read_text()

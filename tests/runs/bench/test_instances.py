@@ -41,6 +41,8 @@ def test_a_folder_goes_through_the_datasets_library(tmp_path, monkeypatch):
     assert [row.model_dump() for row in load(folder, split="train", slice="-2:")] == ROWS[-2:]
     with pytest.raises(SwememError, match=r"does not load.*split"):
         load(folder)
+    datasets.Dataset.from_list(ROWS).to_parquet(tmp_path / "rows.parquet")
+    assert [row.model_dump() for row in load(tmp_path / "rows.parquet", slice=":2")] == ROWS[:2]
 
 
 TESTS = {"problem_statement": "It is broken.", "patch": "The answer.", "FAIL_TO_PASS": ["t"], "PASS_TO_PASS": []}

@@ -77,7 +77,7 @@ class BenchConfig(Strict):
     price: PricePerMillion | None = None
     """The model's, where litellm has none."""
     dataset: str = "verified"
-    """`local`, a key of `DATASETS`, a Hugging Face name, a .json or .jsonl file, or a folder of local tasks."""
+    """`local`, a key of `DATASETS`, a Hugging Face name, a JSON, JSONL or Parquet file, or a folder of local tasks."""
     split: str = Field(default_factory=lambda keys: _SPLITS.get(DATASETS.get(keys["dataset"], keys["dataset"]), "test"))
     filter: re.Pattern[str] = re.compile("")
     shuffle: bool = False

@@ -4,6 +4,7 @@ import shutil
 import tempfile
 from collections import Counter
 from dataclasses import replace
+from itertools import batched
 from pathlib import Path
 from uuid import uuid4
 
@@ -43,35 +44,42 @@ class Bench:
         self._read_progress()
         self._describe()
         self._print_table()
-        self._check_needs()
+        with self.grader:
+            self._check_needs()
         self._heed(check_arms(self.config, ask_models=False))
         self._say(f"{HARNESS_NAMES[self.config.harness]} accepts every arm. Nothing was run or written.")
 
     def run(self) -> bool:
         """True if every run has its verdict, or is left out with the user's leave."""
         folder.manifest_for(self.out, self.config, self.ids)  # Refuse a wrong folder before anything is put in it.
-        self._check_needs()
-        with folder.locked(self.out), self.launcher:
-            write_json(self.out / folder.MANIFEST, folder.manifest_for(self.out, self.config, self.ids))
-            shutil.rmtree(self.out / WORK / "scratch", ignore_errors=True)
-            (self.out / WORK / "scratch").mkdir(exist_ok=True)
-            self._read_progress()
-            self._describe()
-            if any(self._to_run(rollout, self.ids) for rollout in self.rollouts) and self._cost_left() != 0:
-                with self.console.status("Starting the harness"):
-                    self._heed(self.launcher.check(self.config, ask_models=True))
-            try:
-                for start in range(0, len(self.ids), self.config.round_size):
-                    ids = self.ids[start : start + self.config.round_size]
-                    for rollout in self.rollouts:
-                        self._run_round(rollout, ids)
-                        self._grade(rollout, ids)
-            except KeyboardInterrupt:
-                self._say("Interrupted. The same command goes on from here.")
-                raise
-            finally:
-                self._print_table()
+        with self.grader:
+            self._check_needs()
+            with folder.locked(self.out), self.launcher:
+                self._begin()
+                self._run_rounds()
         return self._say_what_is_left()
+
+    def _begin(self) -> None:
+        write_json(self.out / folder.MANIFEST, folder.manifest_for(self.out, self.config, self.ids))
+        shutil.rmtree(self.out / WORK / "scratch", ignore_errors=True)
+        (self.out / WORK / "scratch").mkdir(exist_ok=True)
+        self._read_progress()
+        self._describe()
+        if any(self._to_run(rollout, self.ids) for rollout in self.rollouts) and self._cost_left() != 0:
+            with self.console.status("Starting the harness"):
+                self._heed(self.launcher.check(self.config, ask_models=True))
+
+    def _run_rounds(self) -> None:
+        try:
+            for ids in map(list, batched(self.ids, self.config.round_size, strict=False)):
+                for rollout in self.rollouts:
+                    self._run_round(rollout, ids)
+                    self._grade(rollout, ids)
+        except KeyboardInterrupt:
+            self._say("Interrupted. The same command goes on from here.")
+            raise
+        finally:
+            self._print_table()
 
     def _check_needs(self) -> None:
         check_needs(self.config, self.grader.maker)

@@ -7,7 +7,7 @@ import sys
 from dataclasses import replace
 from hashlib import sha256
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 from swemem_plugin import SwememError
 from swemem_plugin.files import write_json
@@ -16,8 +16,8 @@ from swemem_plugin.runs.bench.instances import Instance, LocalTask
 from swemem_plugin.runs.bench.launch.job import PATCH_FAILED, TIMED_OUT
 from swemem_plugin.runs.bench.launch.sandbox import sandbox
 from swemem_plugin.runs.bench.launching import Launcher, job_for
-from swemem_plugin.runs.bench.needs import ask_rules
 from swemem_plugin.runs.bench.rollout import Verdict, prediction
+from swemem_plugin.runs.bench.rulebook import Rulebook
 
 LOCAL_TEST_SECONDS = 120
 _LOG_BYTES = 100_000
@@ -30,6 +30,13 @@ class Grader:
         self._config, self._instances, self._launcher, self._work = config, instances, launcher, work
         first = next(iter(instances.values()))
         self.maker = None if isinstance(first, LocalTask) else first.maker
+        self._rules = Rulebook(config, self.maker or "swebench")
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *error: object) -> None:
+        self._rules.__exit__()
 
     def check(self) -> None:
         """Refuse, before any run is paid for, a row that its maker's rules cannot test."""
@@ -81,20 +88,16 @@ class Grader:
             raise SwememError(f"{failure.subject}: {failure.text}")
         logs = {name: log for name in new if (log := folders[name] / "test_output.txt").exists()}
         rows = [self._instances[name].model_dump() | {"log": str(log)} for name, log in logs.items()]
-        for log, report in zip(logs.values(), self._ask_rules("judge", rows), strict=True):
+        for log, report in zip(logs.values(), self._rules.ask("judge", rows), strict=True):
             write_json(log.with_name("report.json"), {log.parent.name: report})
         return folders
 
     def _plans(self, names: list[str]) -> list[dict[str, Any]]:
-        plans = self._ask_rules("plan", [self._instances[name].model_dump() for name in names])
+        plans = self._rules.ask("plan", [self._instances[name].model_dump() for name in names])
         for name, plan in zip(names, plans, strict=True):
             if "error" in plan:
                 raise SwememError(f"{name} cannot be graded by its data set's rules ({plan['error']}).")
         return plans
-
-    def _ask_rules(self, action: str, rows: list[dict[str, Any]]) -> list[dict[str, Any]]:
-        assert self.maker
-        return ask_rules(self._config, self.maker, action, rows)
 
 
 def grade_locally(task: LocalTask, patch: str, log: Path) -> Verdict:

@@ -60,7 +60,7 @@ def maker_named(dataset: str) -> Maker | None:
     """Whose rules grade a data set, as far as that shows without a download. Local tasks have none."""
     if task_files(dataset):
         return None
-    if dataset.lower().endswith((".json", ".jsonl")):
+    if dataset.lower().endswith((".json", ".jsonl", ".parquet")):
         return kind_of(next(iter(_rows(dataset, "")), {}), graded=True).maker
     makers: list[Maker] = ["smith", "gym", "rebench"]
     return next((maker for maker in makers if maker in dataset.lower()), "swebench")
@@ -120,6 +120,8 @@ def _rows(dataset: str, split: str) -> Sequence[dict[str, Any]]:
     try:
         import datasets
 
+        if dataset.lower().endswith(".parquet"):
+            return datasets.Dataset.from_parquet(dataset)
         return datasets.load_dataset(DATASETS.get(dataset, dataset), split=split)
     except ImportError:
         raise SwememError(f"Loading a data set needs {INSTALL_BENCH}.") from None

@@ -3,31 +3,23 @@
 import json
 import shutil
 import subprocess
-import sys
-import tempfile
 from collections.abc import Callable
 from contextlib import closing
 from functools import partial
 from importlib import metadata
-from pathlib import Path
-from typing import Any
 
 from swemem_plugin import SwememError
-from swemem_plugin.files import write_json
 from swemem_plugin.runs.bench.config import DATASETS, BenchConfig
 from swemem_plugin.runs.bench.instances import INSTALL_BENCH
 from swemem_plugin.runs.bench.launch.job import HarnessName
 from swemem_plugin.runs.bench.launch.sandbox import sandbox
 from swemem_plugin.runs.bench.rows import Maker
+from swemem_plugin.runs.bench.rulebook import OWN_PACKAGES, Rulebook
 
 HARNESS_NAMES: dict[HarnessName, str] = {"mini": "mini-swe-agent", "sweagent": "SWE-agent"}
 _INSTALL = {
     "mini": "`pip install '.[mini]'` in the plugin's clone",
     "sweagent": "`pip install -e .` in a clone of github.com/SWE-agent/SWE-agent (the PyPI package is a placeholder)",
-}
-_INSTALL_GRADER = {
-    "smith": "`pip install 'swesmith[validate]' 'swebench<5'`",
-    "gym": "`pip install git+https://github.com/SWE-Gym/SWE-Bench-Fork`",
 }
 
 
@@ -46,34 +38,16 @@ def grading_needs(config: BenchConfig, maker: Maker | None) -> dict[str, Callabl
         return {"sandbox": working_sandbox}
     if config.evaluation == "none":
         return {}
-    if maker in _INSTALL_GRADER:
+    if maker in OWN_PACKAGES:
         return {"grader": partial(_makers_package, config, maker)}
     in_docker = maker == "swebench" and config.grades_in_docker
     return {"swebench": swebench_version} | ({"Docker": docker_engine} if in_docker else {})
 
 
 def _makers_package(config: BenchConfig, maker: Maker) -> str:
-    try:
-        ask_rules(config, maker, "plan", [])
-    except SwememError as error:
-        advice = f"Run {_INSTALL_GRADER[maker]} in an environment of its own, and set grader_python to its Python."
-        raise SwememError(f"{error} {advice}") from None
+    with Rulebook(config, maker) as rules:
+        rules.ask("plan", [])
     return f"{config.grader_python} has the rules of {DATASETS[maker]}"
-
-
-def ask_rules(config: BenchConfig, maker: Maker, action: str, rows: list[dict[str, Any]]) -> list[dict[str, Any]]:
-    """Run rules.py in the Python that holds the maker's package."""
-    python = config.grader_python if maker in _INSTALL_GRADER else sys.executable
-    with tempfile.TemporaryDirectory() as scratch:
-        write_json(file := Path(scratch, "rows.json"), rows, indent=None)
-        argv = [python, "-P", str(Path(__file__).with_name("rules.py")), maker, action, str(file)]
-        try:
-            ran = subprocess.run(argv, stdin=subprocess.DEVNULL, capture_output=True, errors="replace")
-        except OSError as error:
-            raise SwememError(f"{python} does not start ({error.strerror}).") from None
-        if ran.returncode:
-            raise SwememError(f"{python} cannot load the rules ({ran.stderr.strip().rpartition('\n')[2]}).")
-        return json.loads(file.read_bytes())
 
 
 def probe(python: str, *flags: str) -> dict[str, str]:

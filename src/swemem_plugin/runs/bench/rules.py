@@ -3,14 +3,17 @@
 SWE-smith needs swebench 4 and SWE-Gym is a fork of swebench 2, so neither installs beside swebench 5. This file is
 therefore a script that any Python can run, and imports nothing of the plugin's.
 
-    python rules.py MAKER plan|judge FILE
+    python rules.py MAKER
 
-FILE holds a list of rows, and is overwritten with the answer for each. A row to judge also has `log`, a path.
+Each line of input is `["plan" or "judge", rows]` in JSON, and gets a line with the answer for each row. A row to judge
+also has `log`, a path.
 """
 
 import json
+import os
 import shlex
 import sys
+from collections.abc import Callable
 from pathlib import Path
 from types import SimpleNamespace
 from typing import Any
@@ -138,15 +141,19 @@ class GymRules:
         return self._report(SimpleNamespace(**row), _prediction(row), row["log"], True)[row["instance_id"]]
 
 
-def main(maker: str, action: str, file: str) -> None:
-    rules = {"swebench": SwebenchRules, "rebench": RebenchRules, "smith": SmithRules, "gym": GymRules}[maker]()
-    answers = []
-    for row in json.loads(Path(file).read_bytes()):
-        try:
-            answers.append(getattr(rules, action)(row))
-        except Exception as error:
-            answers.append({"error": f"{type(error).__name__}: {error}"})
-    Path(file).write_text(json.dumps(answers))
+def _answer(rule: Callable[[Row], Row], row: Row) -> Row:
+    try:
+        return rule(row)
+    except Exception as error:
+        return {"error": f"{type(error).__name__}: {error}"}
+
+
+def main(maker: str) -> None:
+    with os.fdopen(os.dup(1), "w") as answers:
+        os.dup2(2, 1)  # The makers' code prints.
+        rules = {"swebench": SwebenchRules, "rebench": RebenchRules, "smith": SmithRules, "gym": GymRules}[maker]()
+        for action, rows in map(json.loads, sys.stdin):
+            print(json.dumps([_answer(getattr(rules, action), row) for row in rows]), file=answers, flush=True)
 
 
 if __name__ == "__main__":

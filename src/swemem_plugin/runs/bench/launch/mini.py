@@ -137,10 +137,11 @@ def _for_instance(job: BatchJob, config: dict[str, Any], instance: dict[str, Any
     if job.images:
         root = unpacked_image(job.images, instance["image_name"])
         config = recursive_merge(config, {"environment": {"root": str(root)}})
-    if "checkout" in instance:
-        users = config.get("run", {}).get("env_startup_command") or "true"
-        config = recursive_merge(config, {"run": {"env_startup_command": f"({users}\n) && ({instance['checkout']})"}})
-    return config
+    start = [config.get("run", {}).get("env_startup_command"), instance.get("checkout")]
+    if config["environment"].get("environment_class") == _path_of(PrivateBubblewrap):
+        start.append("git rev-parse --git-dir")  # Without `images` or a `cwd`, the agent would get an empty folder.
+    command = " && ".join(f"({step}\n)" for step in start if step)
+    return recursive_merge(config, {"run": {"env_startup_command": command}})
 
 
 @contextmanager

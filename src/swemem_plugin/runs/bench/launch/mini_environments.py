@@ -16,6 +16,8 @@ _AS_IN_A_CONTAINER = (
     *("--ro-bind-try", "/etc/resolv.conf", "/etc/resolv.conf", "--setenv", "HOME", "/root"),
     *("--setenv", "PATH", "/opt/miniconda3/bin:/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"),
 )
+_IMAGE_VARIABLES = ".singularity.d/env/10-docker2singularity.sh"
+"""Where `apptainer build` keeps an image's ENV lines, such as the PATH to its compiler."""
 
 
 class SandboxEnvironment(LocalEnvironment):
@@ -52,6 +54,13 @@ class PrivateBubblewrap(BubblewrapEnvironment):
             mounts = [*self.config.wrapper_args, "--bind", own, "/testbed", "--bind", own, str(Path("/testbed", cwd))]
         self.config.wrapper_args = ["-i", self.config.executable, "--unshare-pid", "--die-with-parent", *mounts]
         self.config.executable = "env"
+        if root and Path(own, _IMAGE_VARIABLES).is_file():
+            self.config.env = self._image_variables() | self.config.env
+
+    def _image_variables(self) -> dict[str, str]:
+        argv = ["env", *self.config.wrapper_args, "sh", "-c", f". /{_IMAGE_VARIABLES} && env -0"]
+        listed = subprocess.run(argv, stdin=subprocess.DEVNULL, capture_output=True, check=True, errors="replace")
+        return dict(entry.split("=", 1) for entry in listed.stdout.split("\0") if entry)
 
     def execute(self, action: dict[str, Any], cwd: str = "", *, timeout: int | None = None) -> dict[str, Any]:
         command = f"cd {shlex.quote(cwd or self._start_in)} || exit; {action.get('command', '')}"

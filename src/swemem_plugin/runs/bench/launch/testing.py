@@ -19,6 +19,8 @@ Shell = Callable[[str, int], str]
 
 _SETUP_SECONDS = 600
 _CHUNK_BYTES = 48_000  # Linux limits one argument to 128 KiB.
+_FOR_THE_AGENT = "PAGER MANPAGER LESS PIP_PROGRESS_BAR TQDM_DISABLE"
+"""mini-swe-agent's configs set these. No official grader does, and a test can tell."""
 _EXIT = "\nswemem: exit "
 
 
@@ -53,7 +55,7 @@ def _test(shell: Shell, patch: str, plan: dict[str, Any], test_output: Path) -> 
         return f"{PATCH_FAILED}:\n{applied}"
     seconds = plan["seconds"]
     tests = f"timeout -k 10 {seconds} bash '{kept}.sh' > '{kept}.log' 2>&1; code=$?; cat '{kept}.log'; exit $code"
-    code, output = _run(shell, tests, seconds + _SETUP_SECONDS)
+    code, output = _run(shell, f"unset {_FOR_THE_AGENT}; {tests}", seconds + _SETUP_SECONDS)
     if code in (124, 137):
         return f"{TIMED_OUT} {seconds} seconds.\n{output}"
     test_output.write_text(output, encoding="utf-8", errors="replace")
