@@ -1,4 +1,5 @@
 import json
+from dataclasses import replace
 
 import pytest
 
@@ -132,3 +133,40 @@ def test_a_truncated_report_is_named(tmp_path):
     put(tmp_path / "evaluation.json", json.dumps(PASSED)[:-5])
     assert Labels([tmp_path], warn=warnings.append).reward(run) is None
     assert "evaluation.json cannot be read" in warnings[0]
+
+
+def test_only_a_run_that_the_grader_never_judged_or_broke_on_has_no_verdict(tmp_path):
+    runs = [rollout(tmp_path, f"a-{n}") for n in range(1, 8)]
+    report = {
+        "resolved_ids": ["a-1"],
+        "unresolved_ids": ["a-2", "a-5"],
+        "empty_patch_ids": ["a-3"],
+        "error_ids": ["a-4", "a-6"],
+        "infra_failure_ids": ["a-5", "a-6"],
+        "ambiguous_failure_ids": ["a-2"],
+        "incomplete_ids": ["a-7"],
+    }
+    put(tmp_path / "model.run.json", report)
+    labels = Labels([tmp_path], warn=pytest.fail)
+    assert [labels.reward(run) for run in runs] == [1, 0, 0, 0, None, None, None]
+
+
+def test_without_a_run_report_an_empty_patch_and_one_that_did_not_apply_still_fail(tmp_path):
+    runs = [rollout(tmp_path, f"a-{n}") for n in range(1, 5)]
+    runs[1] = replace(runs[1], exit_status="LimitsExceeded", submission="")
+    logs = tmp_path / "logs/run_evaluation/x/m"
+    put(logs / "a-1/report.json", {"a-1": {"resolved": True}})
+    put(logs / "a-3/run_instance.log", "INFO - >>>>> Patch Apply Failed:\n")
+    put(logs / "a-4/run_instance.log", "ERROR - The image could not be built\n")
+    labels = Labels([tmp_path], warn=pytest.fail)
+    assert [labels.reward(run) for run in runs] == [1, 0, 0, None]
+
+
+def test_a_report_is_found_at_any_depth_and_one_that_matches_no_run_is_named(tmp_path):
+    run, warnings = rollout(tmp_path / "runs"), []
+    put(tmp_path / "graded/on/monday/x.json", PASSED)
+    other = put(tmp_path / "graded/other.json", {"resolved_ids": ["b-1"]})
+    labels = Labels([tmp_path], warn=warnings.append)
+    assert labels.reward(run) == 1
+    labels.warn_of_unmatched()
+    assert warnings == [f"These evaluation results match no run: {other}."]

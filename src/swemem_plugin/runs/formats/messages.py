@@ -11,6 +11,7 @@ from swemem_plugin.memory.core.cache_marks import without_cache_marks
 from swemem_plugin.memory.core.messages import Message, text_of
 from swemem_plugin.runs.formats.building import find, new_run, tool_call
 from swemem_plugin.runs.formats.checks import check_nesting
+from swemem_plugin.runs.formats.sweagent import without_forced_exit
 from swemem_plugin.runs.label_files import reward_in
 from swemem_plugin.runs.run import Run
 
@@ -23,7 +24,7 @@ _REASONING = ("reasoning_content", "reasoning", "thinking_blocks")
 def read(path: Path, data: Any) -> list[Run] | None:
     if not isinstance(data, dict) or "messages" not in data or _is_mini_s(path, data):
         return None
-    entries = [entry for entry in _column(data, "messages") if entry["role"] != "exit"]
+    entries = without_forced_exit([entry for entry in _column(data, "messages") if entry["role"] != "exit"])
     history, tools = list(map(_message, entries)), _column(data, "tools")
     run = new_run(
         path,
@@ -33,6 +34,7 @@ def read(path: Path, data: Any) -> list[Run] | None:
         instance_id=None if data.get("instance_id") in (None, "") else str(data["instance_id"]),
         model=data["model"] if isinstance(data.get("model"), str) else None,
         reward=reward_in(data),
+        demos=frozenset(at for at, entry in enumerate(entries) if entry.get("is_demo")),
         retrofitted=data.get("retrofitted") is True,
         untrained=frozenset(at for at, entry in enumerate(entries) if entry.get("weight") == 0),
     )

@@ -60,7 +60,7 @@ def _attempt(path: Path, data: dict[str, Any], number: int) -> Run:
         agent = agents[number % len(agents)]
     # SWE-agent sends only the entries that bear its own name, which a demonstration may not.
     saved = data["history"]
-    entries = _without_forced_exit([entry for entry in saved if entry.get("agent") == saved[0].get("agent")])
+    entries = without_forced_exit([entry for entry in saved if entry.get("agent") == saved[0].get("agent")])
     run = new_run(
         path,
         "sweagent",
@@ -104,12 +104,12 @@ def _as_counted(run: Run) -> Run:
     return run
 
 
-def _without_forced_exit(entries: list[dict[str, Any]]) -> list[dict[str, Any]]:
+def without_forced_exit(entries: list[dict[str, Any]]) -> list[dict[str, Any]]:
     """When SWE-agent stops a run, it writes "Exit due to ..." as if the model had."""
     for at in range(max(0, len(entries) - 2), len(entries)):
         entry = entries[at]
         acted = entry.get("tool_calls") or not re.fullmatch(r"(exit_\w+)?", entry.get("action") or "")
-        if entry["role"] == "assistant" and not acted and str(entry["content"]).startswith("Exit due to "):
+        if entry["role"] == "assistant" and not acted and text_of(entry).startswith("Exit due to "):
             return entries[:at]
     return entries
 
