@@ -9,7 +9,6 @@ from swemem_plugin.memory.policies.digest.record import Check, Record, Step
 from swemem_plugin.memory.providers.tokens import count_text
 from swemem_plugin.memory.workspace import Changes, Excerpt
 
-_MOST_COMMANDS = 60
 _UNTELLING = ("__init__.", "index.", "mod.")
 _SHORTEST_SOURCE_LINE = 12
 
@@ -37,7 +36,7 @@ class Situation:
         runs: dict[tuple[str, ...], list[Check]] = {}
         for check in self.record.checks:
             runs[check.key] = [*runs.pop(check.key, ()), check]
-        return [each for each in reversed(runs.values()) if self.tells(each[0].step)][:_MOST_COMMANDS]
+        return [each for each in reversed(runs.values()) if self.tells(each[0].step)]
 
     def is_current(self, line: str) -> bool:
         """False for a line of output that quotes source which the run has since removed."""
