@@ -3,6 +3,7 @@
 python -m benchmarks.replay_speed CORPUS
 """
 
+import os
 import sys
 import tempfile
 import time
@@ -28,6 +29,16 @@ def scoring_seconds(run):
     return time.process_time() - began
 
 
+def seconds_on_one_core(arguments):
+    """With more cores, the workers' time would go uncounted."""
+    cores = os.sched_getaffinity(0)
+    os.sched_setaffinity(0, [min(cores)])
+    try:
+        return cost_of(*arguments).seconds
+    finally:
+        os.sched_setaffinity(0, cores)
+
+
 if __name__ == "__main__":
     scoring_seconds(run_of(steps_of(1)))  # Loads the vocabulary.
     with tempfile.TemporaryDirectory() as folder:
@@ -35,7 +46,8 @@ if __name__ == "__main__":
         for count in (250, 2_500):
             command = cost_of("replay", save(Path(folder, "run.traj.json"), steps := steps_of(count)))
             print(f"| {count:,} | {scoring_seconds(run_of(steps)):.2f} | {command.seconds:.1f} |", flush=True)
-        for flags in ([], ["--advise", Path(folder, "advice.yaml")]):
-            began = time.monotonic()
-            cost_of("replay", Path(sys.argv[1], "long"), *flags)
-            print(f"swemem replay long/ {' '.join(flags[:1])}: {time.monotonic() - began:.1f} s on the clock")
+        for flags in ([], ["--advise", Path(folder, "advice.yaml"), "--force"]):
+            arguments, began = ["replay", Path(sys.argv[1], "long"), *flags], time.monotonic()
+            cost_of(*arguments)
+            print(f"\n{' '.join(['swemem replay long/', *flags[:1]])}: {time.monotonic() - began:.1f} s on the clock")
+            print(f"On one core: {seconds_on_one_core(arguments):.1f} s of CPU", flush=True)
