@@ -1,8 +1,10 @@
 """mini-swe-agent's own commands and model classes, with the plugin on."""
 
+import gc
 import json
 import subprocess
 import sys
+import weakref
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -139,6 +141,20 @@ def test_the_routers_own_classes(base, tmp_path):
 
     outcome.assert_rebuilds()
     assert len(outcome.events(Compress)) == 1
+
+
+def test_a_finished_agent_is_freed_at_once_so_that_mini_stops_its_container(tmp_path):
+    with StrictProvider(Script(TURNS)) as server:
+        model = Model(model_name="gpt-4o", model_kwargs={"api_base": server.url, "api_key": "x"})
+        agent = DefaultAgent(model, LocalEnvironment(), system_template="Hello.", instance_template="{{task}}")
+        environment = weakref.ref(agent.env)
+        gc.disable()
+        try:
+            agent.run("Count.")
+            del agent
+            assert environment() is None
+        finally:
+            gc.enable()
 
 
 def test_a_model_used_for_a_second_run_starts_afresh(tmp_path):

@@ -2,6 +2,7 @@
 
 import logging
 import sys
+import weakref
 from collections.abc import Awaitable
 from dataclasses import replace
 from functools import partial
@@ -96,8 +97,10 @@ class Model(Stock):
             self.session.close()
             self._begin_run()
         if agent and messages is not self._messages:
-            take_over_saving(agent)
-        self._agent, self._messages = agent, messages
+            # mini stops a container when its agent is freed, which a cycle would put off.
+            self._agent = weakref.proxy(agent)
+            take_over_saving(self._agent)
+        self._messages = messages
         self.session.observe(map(from_mini, messages[len(self.session.history) :]))
         try:
             reply = self._exchange.converse(partial(super().query, **kwargs))

@@ -37,5 +37,5 @@ def take_over_saving(agent: Any) -> None:
             writer.write(path, data)
         return data
 
-    if type(agent).save is DefaultAgent.save:
+    if agent.__class__.save is DefaultAgent.save:
         agent.save = save

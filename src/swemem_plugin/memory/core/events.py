@@ -87,6 +87,8 @@ class Compress(Event):
     note: str = ""
     """`remaining_work` between its markers."""
     status: str = ""
+    kept: str = ""
+    """The output that the agent's call named, between its markers. It follows the latest step."""
     changes: str = ""
     """The workspace's changes between their markers. They follow the latest step, and any earlier ones leave."""
     earlier_plan: str | None = None

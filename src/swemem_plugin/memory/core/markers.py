@@ -3,7 +3,7 @@
 import re
 
 _IMITATION = re.compile(
-    r"<(?=/?(?:memory_summary|remaining_work|from_the_user|earlier_plan|workspace_changes)\b)"
+    r"<(?=/?(?:memory_summary|remaining_work|from_the_user|earlier_plan|workspace_changes|kept_output)\b)"
     r"|\[(?=steps? \d{1,9}(?:-\d{1,9})?(?: compressed)? ?\|)",
     re.IGNORECASE,
 )
@@ -31,6 +31,10 @@ def earlier_plan(note: str) -> str:
 
 def changes(text: str) -> str:
     return f"<workspace_changes>\n{neutralised(text)}\n</workspace_changes>"
+
+
+def kept(text: str) -> str:
+    return f"<kept_output>\n{neutralised(text)}\n</kept_output>"
 
 
 def without_reminder(tag: str) -> str:

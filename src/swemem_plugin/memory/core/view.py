@@ -45,7 +45,7 @@ class Summary:
 
 @dataclass(frozen=True)
 class Note:
-    """Eq. 2's {f}, the workspace's changes, or a compression's status line, placed after `step`."""
+    """Eq. 2's {f}, kept output, the workspace's changes, or a compression's status line, placed after `step`."""
 
     step: int
     text: str
@@ -62,6 +62,7 @@ def replace_span(items: Sequence[Item], event: Compress, latest_step: int) -> li
     before = [item for item in items if item.step < event.first]
     after = [item for item in items if item.step > event.last]
     notes = [
+        Note(latest_step, event.kept),
         Note(latest_step, event.changes, is_changes=True),
         Note(latest_step, event.note, event.remaining_work),
         Note(latest_step, event.status),

@@ -153,18 +153,19 @@ class Context:
         content: str,
         trigger: Trigger = "policy",
         remaining_work: str | None = None,
+        kept: str = "",
         **more: Any,
     ) -> Compress:
         """The event that would replace this span now. The session checks it before it is applied."""
         summary = markers.summary(first, last, content, self._lost_instructions(first, last, content))
         note = markers.note(self.view.latest_step, remaining_work) if remaining_work else ""
         newest = newest_note(self.view.items)
-        kept = newest if newest and remaining_work is None and first <= newest.step <= last else None
-        earlier_plan = markers.earlier_plan(kept.text) if kept else None
+        overtaken = newest if newest and remaining_work is None and first <= newest.step <= last else None
+        earlier_plan = markers.earlier_plan(overtaken.text) if overtaken else None
         span = [item for item in self.view.span(first, last) if not (isinstance(item, Note) and item.is_changes)]
         size, span_tokens = self.size, self.tokens(span)
         status = markers.status(first, last, self.budget)
-        added = self.text_tokens("\n".join([earlier_plan or "", summary, note, status]))
+        added = self.text_tokens("\n".join([earlier_plan or "", summary, kept, note, status]))
         left_after = max(0, self.budget - (size - span_tokens - self.changes_tokens + added))
         return Compress(
             at=self.at,
@@ -175,6 +176,7 @@ class Context:
             summary=summary,
             remaining_work=remaining_work and markers.encodable(remaining_work),
             note=note,
+            kept=kept,
             status=markers.status(first, last, left_after),
             earlier_plan=earlier_plan,
             clears_reminders=True,

@@ -37,7 +37,7 @@ def compression_problem(context: Context, event: Compress) -> str | None:
     span = f"steps {event.first}-{event.last} hold {event.span_tokens} tokens"
     if not event.content.strip():
         return f"content is empty, and {span}: write a summary of them"
-    added = context.text_tokens("\n".join([event.summary, event.note, event.status]))
+    added = context.text_tokens("\n".join([event.summary, event.kept, event.note, event.status]))
     if added >= event.span_tokens:
         return (
             f"it saves nothing: {span}, and content with remaining_work takes {added}. Write less, or take more steps"

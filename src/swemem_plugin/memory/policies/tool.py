@@ -5,11 +5,12 @@ from typing import Any
 from swemem_plugin.memory.core import markers
 from swemem_plugin.memory.core.budget import REMINDER_SHARE
 from swemem_plugin.memory.core.events import Compress, Trigger
-from swemem_plugin.memory.core.messages import Tool, ToolCall
+from swemem_plugin.memory.core.messages import Tool, ToolCall, copied
 from swemem_plugin.memory.core.text_calls import PARAMETERS
 from swemem_plugin.memory.policies.arguments import Refused, text, whole_number
 from swemem_plugin.memory.policies.base import Policy
 from swemem_plugin.memory.policies.context import Context
+from swemem_plugin.memory.policies.keeping import with_kept_output
 from swemem_plugin.memory.policies.spans import compression_problem
 
 REMINDER = "Context is running low: call compress now, on older steps you are done with. The call needs no room."
@@ -22,20 +23,21 @@ COMPRESS_TOOL: Tool = {
     "type": "function",
     "function": {
         "name": "compress",
-        "description": "Replace a range of earlier steps by your summary, to free context. Call it alone.",
+        "description": "Replace a range of earlier steps by your summary.",
         "parameters": {
             "type": "object",
             "properties": {
-                "analysis": {"type": "string", "description": "What is done, what is open, and which steps can go."},
-                "start_step_number": {"type": "integer", "description": "First step to replace."},
-                "end_step_number": {"type": "integer", "description": "Last step to replace."},
-                "content": {"type": "string", "description": "The summary of those steps only."},
-                "remaining_work": {"type": "string", "description": "What is still to do, as of now."},
+                "analysis": {"type": "string", "description": "What is done and what is open."},
+                "start_step_number": {"type": "integer"},
+                "end_step_number": {"type": "integer"},
+                "content": {"type": "string", "description": "The summary of those steps."},
+                "remaining_work": {"type": "string"},
             },
             "required": list(PARAMETERS["compress"]),
         },
     },
 }
+_KEEP = {"type": "string", "description": "Output to keep verbatim, by step: 7:parse_args, 9:40-75, 12"}
 
 
 class CompressTool(Policy):
@@ -44,7 +46,10 @@ class CompressTool(Policy):
     """The place in the history after the latest `compress` call and its result."""
 
     def tools(self) -> list[Tool]:
-        return [COMPRESS_TOOL, *super().tools()]
+        compress = copied(COMPRESS_TOOL)
+        if self.settings.recall:
+            compress["function"]["parameters"]["properties"]["keep"] = _KEEP
+        return [compress, *super().tools()]
 
     def guidance(self) -> str:
         return self._render_guidance("guidance_tool")
@@ -58,7 +63,9 @@ class CompressTool(Policy):
         self._streak, self._streak_end = self._calls_in_a_row(context) + 1, context.at + 2
         if self._streak > MAX_STREAK:
             raise Refused("there were too many calls in a row. Room is made for you: go on with the task")
-        return read_compress(context, call.arguments, "agent")
+        event = read_compress(context, call.arguments, "agent")
+        references = self.settings.recall and (call.arguments or {}).get("keep")
+        return with_kept_output(context, event, references) if references else event
 
     def is_stuck(self, context: Context, call: ToolCall) -> bool:
         return call.name == "compress" and self._calls_in_a_row(context) >= STUCK_STREAK

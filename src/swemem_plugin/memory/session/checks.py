@@ -27,7 +27,7 @@ def checked(context: Context, proposed: object) -> Event:
 
 def _remade(context: Context, event: Compress) -> Compress:
     """The compression made again from its span and words, so that its markers and sizes can be relied on."""
-    more = {"analysis": event.analysis, "detail": event.detail}
+    more = {"analysis": event.analysis, "detail": event.detail, "kept": encodable(event.kept)}
     event = context.compression(event.first, event.last, event.content, event.trigger, event.remaining_work, **more)
     if problem := compression_problem(context, event):
         raise Refused(problem)
