@@ -207,6 +207,19 @@ def test_a_fork_s_own_config_is_no_reason_to_refuse_its_run(tmp_path):
     assert (len(run.replies), run.model) == (1, None)
 
 
+def test_a_file_s_ending_may_be_in_capitals(tmp_path):
+    save(tmp_path / "a-1.TRAJ.JSON", [step("ls")])
+    assert [run.instance_id for run in read_runs(tmp_path)] == ["a-1"]
+
+
+@pytest.mark.parametrize(("saved", "window"), [(8_192, 8_192), (0, None)])
+def test_the_window_is_the_saved_config_s(tmp_path, saved, window):
+    config = {"agent": {"model": {"max_input_tokens": saved}}}
+    assert reread(tmp_path, sweagent_file() | {"replay_config": config})[0].window == window
+    info = {"config": {"model": {"context_window": saved}}}
+    assert reread(tmp_path, {"info": info, "messages": HEAD})[0].window == window
+
+
 def test_a_saved_wall_time_is_the_run_s_time(tmp_path):
     assert reread(tmp_path, sweagent_file(seconds=12.5))[0].seconds == 12.5
 

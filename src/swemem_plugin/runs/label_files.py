@@ -46,7 +46,7 @@ def may_hold_verdicts(path: Path) -> bool:
     """Going by its name alone."""
     if path.name == _GRADER_LOG:
         return not path.with_name("report.json").exists()
-    is_other = path.name.endswith(".traj.json") or path.name.startswith(".")
+    is_other = path.name.lower().endswith(".traj.json") or path.name.startswith(".")
     return path.suffix.lower() in _SUFFIXES and not is_other and path.is_file()
 
 

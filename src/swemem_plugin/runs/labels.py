@@ -7,10 +7,11 @@ from functools import cached_property
 from pathlib import Path
 
 from swemem_plugin import SwememError
+from swemem_plugin.runs.formats.building import stem_of
 from swemem_plugin.runs.label_files import ANY_INSTANCE, Verdict, may_hold_verdicts, read_verdicts
 from swemem_plugin.runs.label_places import Place, RunTree, Scope, scopes_of
 from swemem_plugin.runs.readers import find_trajectories, input_files, read_runs
-from swemem_plugin.runs.readers.finding import files_under, output_folder, stem_of
+from swemem_plugin.runs.readers.finding import files_under, output_folder
 from swemem_plugin.runs.run import Run
 
 PASS = 1.0

@@ -49,6 +49,8 @@ class Run:
     chosen: bool = True
     """False for a retry attempt that was not the one submitted, to which the run's evaluation does not apply."""
     model: str | None = None
+    window: int | None = None
+    """The context window, if the run's config gave one."""
     exit_status: str | None = None
     submission: str | None = None
     """The patch. It is empty if the run made none, and None if the file does not tell."""

@@ -77,6 +77,12 @@ def test_a_compacted_trial_is_counted_and_gives_no_row(tmp_path, trajectory):
         swemem("export", tmp_path, "--out", tmp_path / "rows.jsonl")
 
 
+def test_an_empty_trajectory_is_named(tmp_path):
+    harbor_trial(tmp_path, "a-1")
+    (harbor_trial(tmp_path, "a-2") / "agent" / "trajectory.json").write_text("")
+    assert compare([tmp_path]).unreadable[0].endswith("trajectory.json: the file is empty")
+
+
 def test_a_later_version_is_refused_by_name(tmp_path):
     with pytest.raises(SwememError, match=r"is ATIF-v2\.0"):
         list(read_runs(harbor_trial(tmp_path, trajectory=atif(schema_version="ATIF-v2.0"))))

@@ -14,8 +14,6 @@ from swemem_plugin.runs.run import Run
 
 OPENING = r'"schema_version"\s*:\s*"ATIF-|"task_name"\s*:\s*"[^"]*",\s*"trial_name"\s*:\s*"[^"]*",\s*"trial_uri"'
 
-_ROLES = {"system": "system", "user": "user", "agent": "assistant"}
-
 
 def read(path: Path, data: Any) -> list[Run] | None:
     if find(data, "task_name") and find(data, "trial_name"):
@@ -127,7 +125,10 @@ def _steps(path: Path, data: dict[str, Any]) -> Iterator[dict[str, Any]]:
 
 
 def _messages(step: dict[str, Any]) -> Iterator[Message]:
-    message = {"role": _ROLES[step["source"]], "content": _content(step["message"])}
+    message = {
+        "role": "assistant" if step["source"] == "agent" else step["source"],
+        "content": _content(step["message"]),
+    }
     if step.get("reasoning_content"):
         message["reasoning_content"] = step["reasoning_content"]
     calls = step.get("tool_calls") or []

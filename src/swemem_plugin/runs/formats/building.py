@@ -1,6 +1,7 @@
 """What the formats share in making a `Run`."""
 
 import json
+import re
 from collections.abc import Iterable
 from dataclasses import astuple, replace
 from datetime import datetime
@@ -15,6 +16,7 @@ from swemem_plugin.runs.formats.checks import check_nesting
 from swemem_plugin.runs.formats.keys import repeats_a_key
 from swemem_plugin.runs.run import Run
 
+_ENDING = re.compile(r"(\.traj)?(\.json)?$", re.IGNORECASE)
 _LEAST_KEPT = 0.6
 """A prompt this much smaller than the last has lost history. Reasoning that is not sent back explains smaller falls."""
 
@@ -30,7 +32,7 @@ def new_run(
     content = [history, saved_journal, fields.get("tools"), fields.get("requeries")]
     check_nesting(content)
     known = {
-        "instance_id": path.name.removesuffix(".json").removesuffix(".traj"),
+        "instance_id": stem_of(path),
         "repeats_its_key": repeats_a_key(config, content),
         "retrofitted": bool(find(info, "retrofitted")),
         "exit_status": find(info, "exit_status") or None,
@@ -43,6 +45,11 @@ def new_run(
         return replace(run, head=journal.start.at, tools=journal.start.tools, as_text=not journal.start.tools)
     as_text = not any("tool_calls" in message for message in history)
     return replace(run, head=next(iter(run.replies), len(history)), tools=[] if as_text else run.tools, as_text=as_text)
+
+
+def stem_of(trajectory: Path) -> str:
+    """The harnesses name a file after its instance."""
+    return _ENDING.sub("", trajectory.name)
 
 
 def find(value: Any, *keys: str) -> Any:

@@ -44,14 +44,19 @@ class _MessageShape(Shape):
     reasoning_details: list[dict[str, Any]] = []
 
 
+class _ToolShape(Shape):
+    function: _Function | None = None
+
+
 class _RunShape(Shape):
     history: Annotated[list[_MessageShape], FailFast()]
     harness: str
     instance_id: str
-    tools: Objects
+    tools: list[_ToolShape]
     lost_prompts: str | None
     reward: float | None = Field(allow_inf_nan=False)
     model: str | None
+    window: int | None
     exit_status: str | None
     submission: str | None
     usages: list[dict[str, int | None]]

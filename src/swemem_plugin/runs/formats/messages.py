@@ -45,7 +45,7 @@ def read(path: Path, data: Any) -> list[Run] | None:
 
 def _is_mini_s(path: Path, data: dict[str, Any]) -> bool:
     """mini-swe-agent's files have `messages` too, and its earliest had nothing else."""
-    if path.suffix in (".json", ".traj"):
+    if path.suffix.lower() in (".json", ".traj"):
         return "info" in data or "trajectory_format" in data or not data.keys() & {"tools", "resolved", "reward"}
     return bool(data.get("trajectory_format") or find(data, "info", "mini_version"))
 

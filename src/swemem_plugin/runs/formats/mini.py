@@ -49,6 +49,7 @@ def read(path: Path, data: Any) -> list[Run] | None:
         instance_id=data.get("instance_id") or None,
         tools=[_BASH],
         model=find(info, "config", "model", "model_name"),
+        window=find(info, "config", "model", "context_window") or None,
         usage=total_usage(usages.values()),
         reply_usage=usages,
         seconds=max(times) - min(times) if len(times) > 1 else None,
@@ -79,7 +80,7 @@ def _as_shortened(run: Run, entries: list[dict[str, Any]], info: dict[str, Any])
     if not (count := find(info, "context", "n_truncations")):
         return replace(run, harness_edits=list(_compactions(run, entries)))
     # Only the last cut is saved, so the rule is applied again and must come to the same end.
-    window = find(info, "config", "model", "context_window") or model_info(run.model).get("max_input_tokens")
+    window = run.window or model_info(run.model).get("max_input_tokens")
     cuts = list(_truncations(entries, window, config)) if window else []
     # The one cut more would have come before a call that was never made.
     made = cuts[:count] if cuts and cuts[-1][0] == len(entries) and len(cuts) == count + 1 else cuts

@@ -74,6 +74,7 @@ def _attempt(path: Path, data: dict[str, Any], number: int) -> Run:
         requeries=dict(step["requery"] for step in data.get("trajectory") or () if find(step, "requery")),
         tools=list(_schemas(find(agent, "tools", "command_docs") or "")),
         model=find(agent, "model", "name"),
+        window=find(agent, "model", "max_input_tokens") or None,
     )
     if not run.journal:
         return _as_processed(run, agent.get("history_processors") or []) if agent else _as_counted(run)

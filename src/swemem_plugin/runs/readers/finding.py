@@ -9,6 +9,7 @@ from pathlib import Path
 from swemem_plugin import SwememError
 from swemem_plugin.runs.formats import FORMATS
 from swemem_plugin.runs.formats.atif import trial_files, trial_folder
+from swemem_plugin.runs.formats.building import stem_of
 from swemem_plugin.runs.readers.rows import ROW_SUFFIXES, RUN_COLUMNS, is_hub_name, parquet_fields
 
 type Paths = str | Path | Iterable[str | Path]
@@ -40,10 +41,6 @@ def find_trajectories(paths: Paths) -> list[Path]:
 def input_files(paths: Paths) -> list[Path]:
     """Every file that the runs under `paths` are read from, which no output may replace."""
     return [file for trajectory in find_trajectories(paths) for file in (trajectory, *trial_files(trajectory))]
-
-
-def stem_of(trajectory: Path) -> str:
-    return trajectory.name.removesuffix(".json").removesuffix(".traj")
 
 
 def output_folder(trajectory: Path) -> Path:
@@ -84,21 +81,21 @@ def _trajectories_under(folder: Path) -> list[Path]:
 
 def _is_trajectory(file: Path) -> bool:
     """Predictions, reports and configs end in `.json` too, so such a file is judged by how it opens."""
-    if file.name.endswith((".traj", ".traj.json")):
+    if file.name.lower().endswith((".traj", ".traj.json")) or (file.name == "trajectory.json" and trial_folder(file)):
         return True
     if file.name == "output.jsonl":
-        return _is_data_set(file)
-    return file.suffix == ".json" and _opens_as_a_run(file, _OPENING_BYTES)
+        return not file.stat().st_size or _is_data_set(file)
+    return file.suffix.lower() == ".json" and _opens_as_a_run(file, _OPENING_BYTES)
 
 
 def _is_data_set(file: Path) -> bool:
-    if file.suffix == ".parquet":
+    if file.suffix.lower() == ".parquet":
         return (fields := parquet_fields(file)) is None or not RUN_COLUMNS.isdisjoint(fields)
-    return file.suffix in ROW_SUFFIXES and _opens_as_a_run(file, _ROW_OPENING_BYTES)
+    return file.suffix.lower() in ROW_SUFFIXES and _opens_as_a_run(file, _ROW_OPENING_BYTES)
 
 
 def _is_an_export(file: Path) -> bool:
-    if file.suffix == ".parquet":
+    if file.suffix.lower() == ".parquet":
         return "weight" in (parquet_fields(file) or ())
     return bool(_EXPORTED.search(_opening(file, _ROW_OPENING_BYTES) or ""))
 

@@ -19,19 +19,19 @@ _BATCH_ROWS = 8
 
 def is_hub_name(path: Path) -> bool:
     """OWNER/NAME or OWNER/NAME:SPLIT. What looks like a mistyped local path is not asked for."""
-    is_local = path.parent.exists() or path.suffix in (*ROW_SUFFIXES, ".json", ".traj")
+    is_local = path.parent.exists() or path.suffix.lower() in (*ROW_SUFFIXES, ".json", ".traj")
     return bool(_HUB_NAME.fullmatch(path.as_posix())) and not is_local
 
 
 def has_rows(path: Path) -> bool:
-    return path.suffix in ROW_SUFFIXES or is_hub_name(path)
+    return path.suffix.lower() in ROW_SUFFIXES or is_hub_name(path)
 
 
 def rows_of(path: Path, max_bytes: int) -> Iterator[tuple[int, bytes | dict[str, Any]]]:
     """Each row with its number, from 1. A JSON line is left unparsed, and is numbered as an editor would."""
-    if path.suffix in (".jsonl", ".ndjson"):
+    if path.suffix.lower() in (".jsonl", ".ndjson"):
         return _lines(path, max_bytes)
-    return enumerate(_parquet(path) if path.suffix == ".parquet" else _hub(path.as_posix()), 1)
+    return enumerate(_parquet(path) if path.suffix.lower() == ".parquet" else _hub(path.as_posix()), 1)
 
 
 def parquet_fields(path: Path) -> set[str] | None:
