@@ -72,6 +72,12 @@ def test_each_run_has_a_live_run_s_budget_and_its_own_model_s_prices(tmp_path):
     assert results(tmp_path, "--usual-prices")["priced_as"] is None
 
 
+def test_the_window_in_a_run_s_config_bounds_its_budget_unless_a_model_is_named(tmp_path):
+    info = {"config": {"model": {"model_name": "hosted_vllm/my-own", "context_window": 10_000}}}
+    run = write(tmp_path / "a.traj.json", {"info": info, "messages": messages_of(noise(2))})
+    assert (results(run)["budget"], results(run, "--model", "gpt-5")["budget"]) == (7_500, 8_000)
+
+
 def test_reasoning_that_the_provider_reported_is_in_the_dollars(tmp_path):
     steps = noise(2)
     plain = results(save_as("gpt-5", tmp_path / "a.traj.json", steps))["policies"][0]["dollars"]

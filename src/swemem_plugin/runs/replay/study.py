@@ -159,9 +159,10 @@ class Study:
         )
 
     def _window(self, run: Run) -> int | None:
-        if run.journal and run.journal.events and not self.model:
-            return run.journal.start.window
-        return model_info(self.model or run.model).get("max_input_tokens")
+        listed = model_info(self.model or run.model).get("max_input_tokens")
+        if self.model:
+            return listed
+        return run.journal.start.window if run.journal and run.journal.events else run.window or listed
 
 
 def _session(settings: Settings, profile: AgentProfile, workspace: Workspace) -> Session:
