@@ -43,6 +43,13 @@ def test_one_screen_answers_the_last_of_several_commands(tmp_path):
     assert [(one["tool_call_id"], one["content"]) for one in run.history[2:]] == [("c1", ""), ("c2", "$ ls\na.py")]
 
 
+def test_codex_s_blocks_are_read_as_the_lines_that_it_saw(tmp_path):
+    printed = str([{"type": "input_text", "text": text} for text in ("Script completed", "a.py\nb's.py")])
+    steps = [agent_step(1, "ls", printed), agent_step(2, "ls", printed[:-9])]
+    [run] = read_runs(harbor_trial(tmp_path, trajectory=atif(steps)))
+    assert [one["content"] for one in run.history[2::2]] == ["Script completed\na.py\nb's.py", printed[:-9]]
+
+
 def test_a_subagent_s_steps_are_not_the_agent_s(tmp_path):
     steps = [agent_step(1, "ls", "a.py"), agent_step(2, "pwd", "/", extra={"is_sidechain": True})]
     [run] = read_runs(harbor_trial(tmp_path, trajectory=atif(steps)))

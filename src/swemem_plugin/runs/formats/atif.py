@@ -1,7 +1,9 @@
 """Harbor's trials: a trajectory in its interchange format, ATIF, with the trial's result beside it."""
 
+import ast
 import json
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -145,7 +147,15 @@ def _messages(step: dict[str, Any]) -> Iterator[Message]:
     for result in results:
         call_id = result.get("source_call_id") or (waiting.pop(0) if waiting else None)
         role = {"role": "tool", "tool_call_id": call_id} if call_id else {"role": "user"}
-        yield role | {"content": _content(result.get("content"))}
+        yield role | {"content": _output(result.get("content"))}
+
+
+def _output(content: Any) -> Any:
+    """Harbor saves a list of blocks from Codex as Python would print it, with every line break escaped."""
+    if isinstance(content, str) and content.startswith("[{'type': 'input_text', 'text': "):
+        with suppress(SyntaxError, ValueError, LookupError):  # It is cut off, or holds more than text.
+            return "\n".join(block["text"] for block in ast.literal_eval(content))
+    return _content(content)
 
 
 def _content(content: Any) -> Any:
