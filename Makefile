@@ -27,6 +27,7 @@ $(VENV)/.demo: pyproject.toml requirements-dev.txt | $(BIN)/python
 	$(BIN)/pip install -q -c requirements-dev.txt -e ".[mini]"
 	touch $@
 
-$(VENV)/.dev: pyproject.toml requirements-dev.txt | $(BIN)/python
+$(VENV)/.dev: pyproject.toml requirements-dev.txt requirements-no-deps.txt | $(BIN)/python
 	$(BIN)/pip install -q -r requirements-dev.txt -e ".[mini,export,train,bench]"
+	$(BIN)/pip install -q --no-deps -r requirements-no-deps.txt
 	touch $@
