@@ -2,11 +2,13 @@
 
 import json
 from pathlib import Path
+from types import ModuleType
 
 import pytest
 
 from swemem_plugin import SwememError, read_runs
-from swemem_plugin.runs.readers import parallel
+from swemem_plugin.runs import formats
+from swemem_plugin.runs.readers import finding, parallel
 from tests.support.datasets import read_rows, swemem
 from tests.support.recordings import write
 from tests.support.saved_formats import harbor_trial, messages_row, openhands_row, write_rows
@@ -65,3 +67,14 @@ def test_the_samples_of_the_first_journal_format_open_whole():
     assert runs
     for run in runs:
         assert [request.call.at for request in run.requests() if request.reply] == run.replies
+
+
+def test_the_manual_s_new_format_works_as_written(tmp_path, monkeypatch):
+    manual = (SAMPLES.parent / "docs" / "runs.md").read_text().partition("## Add a format")[2]
+    exec(manual.split("```")[1].removeprefix("python"), vars(module := ModuleType("myagent")))
+    monkeypatch.setattr(finding, "FORMATS", listed := [module, *formats.FORMATS])
+    monkeypatch.setattr(formats, "FORMATS", listed)
+    turns = [{"speaker": "user", "text": "Mend it."}, {"speaker": "assistant", "text": "```bash\nls\n```"}]
+    write(tmp_path / "runs" / "one.json", {"myagent_version": 1, "task": "a-1", "score": 1, "turns": turns})
+    assert "Mend it." in swemem("show", tmp_path / "runs", "--step", 1)
+    assert "1 rows" in swemem("export", tmp_path / "runs", "--out", tmp_path / "rows.jsonl")
