@@ -3,6 +3,7 @@
     python -m benchmarks.export CORPUS
 
 The runs are copied without their labels, so that none is passed over as failed. Synthesis asks a scripted model.
+Commands are held to one process, whose CPU time and memory are then the whole of theirs.
 """
 
 import os
@@ -31,7 +32,12 @@ TEMPLATE = Path(find_spec("trl").origin).with_name("chat_templates") / "qwen3_co
 def measure(title, command, runs, *flags):
     files = find_trajectories([runs])
     megabytes, cost = sum(file.stat().st_size for file in files) / 1e6, cost_of(command, runs, *flags)
-    cells = [f"{len(files):,}", f"{megabytes:,.1f}", f"{cost.seconds:.1f}", f"{megabytes / cost.seconds:.1f}"]
+    cells = [
+        f"{sum(1 for _ in read_runs(files)):,}",
+        f"{megabytes:,.1f}",
+        f"{cost.seconds:.1f}",
+        f"{megabytes / cost.seconds:.1f}",
+    ]
     print(f"| {title} | {' | '.join(cells)} | {cost.peak_mb:.0f} |", flush=True)
     return cost.printed
 
@@ -50,8 +56,11 @@ def commands(corpus, scratch):
 
     print("| Command | Runs | MB read | CPU seconds | MB a second | Peak MB |\n|---|---|---|---|---|---|")
     printed = [export("Messages, JSONL", runs, "jsonl") for runs in (one_run, once, tenfold)]
+    export("ATIF", once, "jsonl", "--format", "atif")
     for runs in (once, tenfold):
         export("Messages, Parquet", runs, "parquet")
+        rows = (scratch / "rows.parquet").rename(scratch / "data-set.parquet")
+        export("Messages, from that Parquet", rows, "jsonl")
     export("Token rows", once, "parquet", "--format", "trl", "--model", TOKENIZER, "--chat-template", TEMPLATE)
     with Provider(second_model, window=400_000) as teacher:
         reach = ["--model", "openai/gpt-4o", "--api-base", teacher.url, "--set", "summarizer.api_key=none"]
@@ -78,6 +87,7 @@ def count_tokens(title, runs, tokenizer):
 
 
 def main(corpus):
+    os.environ["PYTHON_CPU_COUNT"] = "1"
     with tempfile.TemporaryDirectory() as scratch:
         commands(corpus, Path(scratch))
     tokenizer, files = load_tokenizer(TOKENIZER, TEMPLATE), find_trajectories([corpus])

@@ -6,6 +6,7 @@ import pytest
 from swemem_plugin import SwememError
 from swemem_plugin.runs.labels import Labels
 from swemem_plugin.runs.readers import read_file
+from tests.support.datasets import swemem
 
 
 def put(path, content):
@@ -149,6 +150,13 @@ def test_only_a_run_that_the_grader_never_judged_or_broke_on_has_no_verdict(tmp_
     put(tmp_path / "model.run.json", report)
     labels = Labels([tmp_path], warn=pytest.fail)
     assert [labels.reward(run) for run in runs] == [1, 0, 0, 0, None, None, None]
+
+
+def test_failed_patches_stay_in_the_resolve_rate(tmp_path):
+    names = [rollout(tmp_path, f"a-{n}").instance_id for n in range(45)]
+    lists = {"resolved": names[:21], "unresolved": names[21:36], "empty_patch": names[36:42], "error": names[42:]}
+    put(tmp_path / "model.run.json", {f"{kind}_ids": ids for kind, ids in lists.items()})
+    assert "46.7%" in swemem("report", tmp_path)
 
 
 def test_without_a_run_report_an_empty_patch_and_one_that_did_not_apply_still_fail(tmp_path):

@@ -35,7 +35,7 @@ def read(path: Path, data: Any) -> list[Run] | None:
     turns = [turn for one in events for turn in (_from_sdk(one) if "kind" in one else _from_v0(one, llm))]
     history, responses = _joined(turns or [({"role": "user", "content": data.get("instruction") or ""}, None)])
     counted = {one.get("response_id"): _usage(one) for one in find(data, "metrics", "token_usages") or ()}
-    offered = next(filter(None, (find(one, "args", "tools") or one.get("tools") for one in events)), [])
+    offered: list[Any] = next(filter(None, (find(one, "args", "tools") or one.get("tools") for one in events)), [])
     run = new_run(
         path,
         "openhands",
@@ -96,8 +96,8 @@ def _from_v0(event: dict[str, Any], llm: Any) -> Iterator[_Turn]:
         if kind != "read":
             text = _shortened(text, find(llm, "max_message_chars"))
         text += "\n[Error occurred in processing last action]" if kind == "error" else ""
-        role = {"role": "tool", "tool_call_id": call["tool_call_id"]} if call else {"role": "user"}
-        yield role | {"content": text}, None
+        result = {"role": "tool", "tool_call_id": call["tool_call_id"]} if call else {"role": "user"}
+        yield result | {"content": text}, None
     elif call:
         said = call["model_response"]["choices"][0]["message"]
         calls = [tool_call(c["id"], c["function"]["name"], c["function"]["arguments"]) for c in said["tool_calls"]]
