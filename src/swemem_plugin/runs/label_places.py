@@ -11,7 +11,16 @@ from pathlib import Path
 
 from swemem_plugin.runs.label_files import Verdict
 
-_REPORT_FOLDERS = {"reports", "results", "logs", "labels", "evaluation", "sb-cli-reports", "run_evaluation"}
+_REPORT_FOLDERS = {
+    "reports",
+    "results",
+    "logs",
+    "labels",
+    "evaluation",
+    "sb-cli-reports",
+    "run_evaluation",
+    "eval_outputs",
+}
 
 type Scope = tuple[str, ...]
 """Names that stand in a row in a run's path."""

@@ -57,6 +57,7 @@ def test_a_graded_folder_counts_each_run_once_and_a_crash_as_a_failure(tmp_path)
     write_rows(tmp_path / "output.critic_attempt_1.jsonl", rows)
     write(tmp_path / "llm_completions" / "a-1" / "1.json", {"messages": [{"role": "user", "content": "A request."}]})
     write(tmp_path / "report.json", {"resolved_ids": ["a-1"], "unresolved_ids": ["a-2"]})
+    write(tmp_path / "eval_outputs" / "a-1" / "report.json", {"a-1": {"resolved": True}})
     report = compare([tmp_path])
     assert [(arm.resolved, arm.unresolved, arm.unevaluated) for arm in report.arms] == [(1, 2, 0)]
     assert not report.warnings
