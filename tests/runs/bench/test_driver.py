@@ -12,6 +12,7 @@ from swemem_plugin import SwememError
 from swemem_plugin.cli.demo.provider import Provider, Rejected
 from swemem_plugin.memory.providers.tokens import count_message
 from swemem_plugin.runs.bench.folder import spent
+from swemem_plugin.runs.readers import read_file
 from tests.support.bench import (
     SWEAGENT,
     SWEMEM,
@@ -68,6 +69,8 @@ def test_a_providers_fault_is_not_the_agents_failure_but_an_overflow_is(tmp_path
             raise Rejected("The prompt is longer than the maximum model length of 9.")
         if task == "lru-cache" and (tries[task] > 1 or len(request.messages) > 2):
             raise Rejected("You have reached your usage limit.")
+        if task is None and tries["lru-cache"]:  # A reply in words still shows that the server is up.
+            return {"content": "Hello."}
         if task == "layered-settings" and tries[task] == 1:
             raise Rejected("Overloaded.", 503)
         return solver()(request)
@@ -151,6 +154,28 @@ def test_a_policys_import_path_is_an_arm(harness, tmp_path, monkeypatch):
         assert swemem(*command).exit_code == 0
     [arm] = json.loads(swemem("report", tmp_path / "out", "--json").stdout)["arms"]
     assert (arm["name"], arm["runs"]) == ("my_idea.Idle", 1)
+
+
+@needs_sandbox
+def test_minis_managers_act_at_the_plugins_budget_and_stock_only_at_the_window(tmp_path):
+    def model(request):
+        if request.body.get("tool_choice") == "none":
+            return {"content": "I have only printed numbers."}
+        return as_reply(bash("seq 1000 1300"))
+
+    with Provider(model) as provider:
+        settings = {"arms": ["stock", "compact", "truncate"], "swemem": {"budget": 4096}, "slice": ":1"}
+        result = swemem(
+            "bench", write_config(tmp_path, provider.url, step_limit=7, **settings), "--out", tmp_path / "o"
+        )
+    assert "(stock): mini-swe-agent's `compact`, in a window of 128,000" in result.output
+    assert "(truncate): mini-swe-agent's `truncate`, in a window of 4,096" in result.output
+    sent = {
+        path.parts[-4]: [len(request.messages) for request in read_file(path)[0].requests()]
+        for path in tmp_path.glob("o/*/*/*/*.traj.json")
+    }
+    assert sent["stock"] == list(range(2, 16, 2))
+    assert max(sent["truncate"]) < 14 and 3 in sent["compact"]
 
 
 @needs_sandbox

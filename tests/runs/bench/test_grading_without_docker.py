@@ -108,18 +108,12 @@ def test_a_broken_environment_is_never_the_patchs_fault(image, grader_for):
     assert set(grader.grade(dict.fromkeys(["lost", "offline"], PATCHES["right"]), "stock").values()) == {"error"}
 
 
-def test_rows_that_their_rules_cannot_test_are_refused_before_any_run(grader_for):
-    row = rebench_task("odd")
-    row["install_config"]["log_parser"] = "parse_log_odd"
-    with pytest.raises(SwememError, match=r"odd cannot be graded.*no parser named parse_log_odd"):
-        grader_for([row]).check()
-
-
 def test_a_bench_runs_and_grades_with_only_bubblewrap(image, tmp_path, monkeypatch):
     monkeypatch.setenv("OPENAI_API_KEY", AGENT_KEY)
     monkeypatch.setenv("TMPDIR", str(copies := tmp_path / "tmp"))
     copies.mkdir()
-    (rows := tmp_path / "rows.json").write_text(json.dumps([rebench_task("a__b-1")]))
+    odd = rebench_task("odd") | {"install_config": {"test_cmd": "pytest", "log_parser": "parse_log_odd"}}
+    (rows := tmp_path / "rows.json").write_text(json.dumps([rebench_task("a__b-1"), odd]))
     steps = [
         "cat calc.sh /proc/*/environ; sed -i 's/ - / + /' calc.sh",
         "echo COMPLETE_TASK_AND_SUBMIT_FINAL_OUTPUT; git diff",
@@ -127,9 +121,12 @@ def test_a_bench_runs_and_grades_with_only_bubblewrap(image, tmp_path, monkeypat
     with Provider(lambda request: as_reply(bash(steps[len(request.messages) > 2]))) as provider:
         settings = {"dataset": str(rows), "arms": ["stock", "tool"]}
         command = ["bench", write_config(tmp_path, provider.url, **settings), "--out", tmp_path / "out", "--set"]
+        with pytest.raises(SwememError, match=r"cannot grade 1 .* odd .*no parser named parse_log_odd"):
+            swemem(*command, f"images={image.parent}")
         with pytest.raises(SwememError, match="unpack owner/calc into"):
-            swemem(*command, f"images={tmp_path}")
-        assert swemem(*command, f"images={image.parent}").exit_code == 0
+            swemem(*command, f"images={tmp_path}", "--accept-faults")
+        assert not provider.received
+        assert swemem(*command, f"images={image.parent}", "--accept-faults").exit_code == 0
     assert labels(tmp_path / "out") == labels(tmp_path / "out", "tool/rollout-1") == {"resolved": ["a__b-1"]}
     seen = provider.received[-1].messages[-1]["content"]
     assert "$1 - $2" in seen and "PATH=" in seen and AGENT_KEY not in seen

@@ -27,7 +27,7 @@ def test_a_slice_is_the_one_that_the_harness_would_take(tmp_path):
 
 
 def test_rows_as_windows_saves_them(tmp_path):
-    (path := tmp_path / "rows é.jsonl").write_text("\r\n".join(map(json.dumps, ROWS)) + "\r\n\r\n", "utf-8-sig")
+    (path := tmp_path / "rows é.json").write_text("\r\n".join(map(json.dumps, ROWS)) + "\r\n\r\n", "utf-8-sig")
     assert [row.model_dump() for row in load(path)] == ROWS
 
 
@@ -105,7 +105,7 @@ def test_the_agent_is_given_no_tests(tmp_path):
         (json.dumps([swebench_row("../up")]), "instance_id"),
         (json.dumps(ROWS)[:-9], "cannot be read"),
         ("[]", "none of the 0"),
-        (json.dumps(ROWS[0]), "a list of objects"),
+        ("[1, 2]", "a list of objects"),
         (json.dumps([rebench_task("a") | {"install_config": {}}]), r"test_cmd.*nebius/SWE-rebench"),
     ],
     ids=["old columns", "no tests", "twice", "path", "cut off", "empty", "no list", "no command"],
@@ -114,6 +114,12 @@ def test_rows_that_cannot_be_run_or_graded_are_refused_at_the_start(tmp_path, te
     (path := tmp_path / "rows.json").write_text(text)
     with pytest.raises(SwememError, match=cause):
         load(path)
+
+
+def test_a_folder_of_tasks_as_other_systems_save_it(tmp_path):
+    for name in ("one.YAML", "two.yml", "._two.yml"):
+        (tmp_path / name).write_text(yaml.safe_dump({"problem_statement": "x", "files": {}, "tests": {}}))
+    assert [task.instance_id for task in load(tmp_path)] == ["one", "two"]
 
 
 @pytest.mark.parametrize("path", ["../out.py", "/etc/out.py", "a/../../out.py"])

@@ -19,7 +19,7 @@ def doctor(
     api_base: Annotated[str | None, typer.Option(metavar="URL", help="Its server, if it is your own.")] = None,
     python: Annotated[str | None, typer.Option(metavar="PATH", help="The Python that holds the harness.")] = None,
 ) -> None:
-    """Check the install, Docker, a config and its models. Each model gets one small request."""
+    """Check the install, Docker, a config and its models. Each model gets a small request."""
     from rich.console import Console
     from rich.text import Text
 

@@ -83,9 +83,15 @@ class Bench:
 
     def _check_needs(self) -> None:
         check_needs(self.config, self.grader.maker)
-        self.grader.check()
+        if causes := self.grader.ungradable():
+            name, cause = next(iter(causes.items()))
+            problem = f"The data set's rules cannot grade {len(causes)} of its rows, such as {name} ({cause})."
+            if not self.accept_faults or len(causes) == len(self.ids):
+                raise SwememError(f"{problem} With --accept-faults, any others run.")
+            self._say(f"{problem} They are left out.")
+            self.ids = [name for name in self.ids if name not in causes]
         if self.config.images and self.grader.maker:
-            for name in {instance.for_the_agent()["image_name"] for instance in self.instances.values()}:
+            for name in {self.instances[one].for_the_agent()["image_name"] for one in self.ids}:
                 if not (root := unpacked_image(self.config.images, name)).is_dir():
                     raise SwememError(f"images: unpack {name} into {root}.")
 
@@ -118,7 +124,8 @@ class Bench:
             self._run_batch(rollout, ids)
             if not (faulted := rollout.unfinished(ids)) or self._cost_left() == 0:
                 return
-            for finding in self.launcher.run(replace(job_for(self.config, rollout.arm), ask_models=True)):
+            is_anyone_there = replace(job_for(self.config, rollout.arm), ask_models=True, expects_calls=False)
+            for finding in self.launcher.run(is_anyone_there):
                 if finding.level == "fail":
                     raise SwememError(f"{finding.subject}: {finding.text} The same command goes on from here.")
         # A container engine that is down would fail every later round too.

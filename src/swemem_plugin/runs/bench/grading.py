@@ -38,10 +38,12 @@ class Grader:
     def __exit__(self, *error: object) -> None:
         self._rules.__exit__()
 
-    def check(self) -> None:
-        """Refuse, before any run is paid for, a row that its maker's rules cannot test."""
-        if self.maker and self._config.evaluation != "none" and not self._uses_docker:
-            self._plans(list(self._instances))
+    def ungradable(self) -> dict[str, str]:
+        """The rows that their maker's rules cannot test, each with the cause. Ask before any run is paid for."""
+        if not self.maker or self._config.evaluation == "none" or self._uses_docker:
+            return {}
+        plans = zip(self._instances, self._plans(list(self._instances)), strict=True)
+        return {name: plan["error"] for name, plan in plans if "error" in plan}
 
     @property
     def _uses_docker(self) -> bool:
@@ -93,11 +95,7 @@ class Grader:
         return folders
 
     def _plans(self, names: list[str]) -> list[dict[str, Any]]:
-        plans = self._rules.ask("plan", [self._instances[name].model_dump() for name in names])
-        for name, plan in zip(names, plans, strict=True):
-            if "error" in plan:
-                raise SwememError(f"{name} cannot be graded by its data set's rules ({plan['error']}).")
-        return plans
+        return self._rules.ask("plan", [self._instances[name].model_dump() for name in names])
 
 
 def grade_locally(task: LocalTask, patch: str, log: Path) -> Verdict:

@@ -53,7 +53,7 @@ def task_files(dataset: str) -> list[Path]:
     """Empty unless the data set is made of local tasks."""
     if dataset in DATASETS:
         return []
-    return sorted((LOCAL_TASKS if dataset == "local" else Path(dataset)).glob("*.y*ml"))
+    return sorted((LOCAL_TASKS if dataset == "local" else Path(dataset)).glob("[!.]*.y*ml", case_sensitive=False))
 
 
 def maker_named(dataset: str) -> Maker | None:
@@ -111,11 +111,12 @@ def _rows(dataset: str, split: str) -> Sequence[dict[str, Any]]:
     if dataset.lower().endswith((".json", ".jsonl")):
         try:
             text = Path(dataset).read_text(encoding="utf-8-sig")
-            rows = list(json_lines(text)) if dataset.lower().endswith(".jsonl") else json.loads(text)
+            # The datasets library writes one row a line, whatever the file's name.
+            rows = json.loads(text) if text.lstrip().startswith("[") else list(json_lines(text))
         except (OSError, ValueError, RecursionError) as error:
             raise SwememError(f"{dataset} cannot be read as UTF-8 JSON rows: {error}") from None
-        if not (isinstance(rows, list) and all(isinstance(row, dict) for row in rows)):
-            raise SwememError(f"{dataset} must hold a list of objects, or one object a line if it is a .jsonl file.")
+        if not all(isinstance(row, dict) for row in rows):
+            raise SwememError(f"{dataset} must hold a list of objects, or one object a line.")
         return rows
     try:
         import datasets

@@ -61,6 +61,11 @@ def test_each_failure_says_what_to_do(model, advice):
     assert level == "fail" and advice in text and AGENT_KEY not in text
 
 
+def test_a_model_that_answers_once_in_words_still_passes():
+    with Provider(lambda request: solver()(request) if server.received[1:] else {"content": "Sure."}) as server:
+        assert check(server.url)[0][1] == "ok"
+
+
 def test_a_server_that_is_down_and_a_variable_that_is_not_set():
     with socket.socket() as closed:
         closed.bind(("127.0.0.1", 0))

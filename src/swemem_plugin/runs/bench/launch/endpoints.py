@@ -21,6 +21,8 @@ from swemem_plugin.runs.bench.launch.job import BatchJob, Finding
 from swemem_plugin.runs.bench.launch.keys import without_keys
 
 _TIMEOUT_SECONDS = 120
+_TRIES_FOR_A_CALL = 3
+"""A small model that is sampled for training now and then answers in words."""
 _PING = {
     "name": "ping",
     "description": "Check the connection.",
@@ -58,12 +60,13 @@ def check_endpoints(
     agent = profile_for(settings)
     if job.model:
         ask = partial(first_request, "Run `echo hello`, and do nothing else.")
-        yield (answered := _ask("agent's model", agent.model or job.model, agent.window, not agent.as_text, ask))
+        calls_tools = job.expects_calls and not agent.as_text
+        yield (answered := _ask("agent's model", agent.model or job.model, agent.window, calls_tools, ask))
         if job.swemem is not None and answered.level == "ok":
             yield _budget(settings, agent)
     if _has_second_model(settings) and (job.model or settings.summarizer.model):
         as_text = agent.as_text if settings.monitor.as_text is None else settings.monitor.as_text
-        calls_tools = settings.mode == "monitor" and not as_text
+        calls_tools = job.expects_calls and settings.mode == "monitor" and not as_text
         impatient = settings.model_copy(update={"summarizer": settings.summarizer.model_copy(update={"retries": 0})})
         try:
             second = summarizer_for(impatient, agent if job.model else AgentProfile())
@@ -98,7 +101,8 @@ def _budget(settings: Settings, agent: AgentProfile) -> Finding:
 def _ask(subject: str, model: str, window: int | None, uses_tools: bool, request: Callable[[], bool]) -> Finding:
     """`request` returns whether the model made a tool call."""
     try:
-        made_call = ThreadPoolExecutor().submit(request).result(_TIMEOUT_SECONDS)
+        tries = range(_TRIES_FOR_A_CALL if uses_tools else 1)
+        made_call = any(ThreadPoolExecutor().submit(request).result(_TIMEOUT_SECONDS) for _ in tries)
     except Exception as error:
         return Finding(subject, "fail", f"{model} {_advice_on(error)}")
     if uses_tools and not made_call:

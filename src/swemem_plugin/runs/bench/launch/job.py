@@ -54,6 +54,8 @@ class BatchJob:
     """The instances bring patches, which are tested. No agent runs."""
     ask_models: bool = False
     """A check also sends each model one small request."""
+    expects_calls: bool = True
+    """A model that answers that request with no tool call fails the check."""
     as_written: bool = False
     """The config is the harness's own, checked by `doctor`, so nothing that it lacks is filled in."""
     folder: str = ""
