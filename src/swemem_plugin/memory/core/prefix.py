@@ -10,6 +10,8 @@ from swemem_plugin.memory.core.messages import Message, Tool
 
 
 def shared_length(earlier: Sequence[object], later: Sequence[object]) -> int:
+    if later[: len(earlier)] == earlier:  # The usual case, and several times faster.
+        return len(earlier)
     suspects = compress(count(), map(operator.is_not, earlier, later, strict=False))
     return next((at for at in suspects if earlier[at] != later[at]), min(len(earlier), len(later)))
 

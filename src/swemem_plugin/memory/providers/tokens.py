@@ -2,7 +2,6 @@
 
 import json
 import os
-import re
 import threading
 from collections.abc import Iterator, Sequence
 from functools import cache, lru_cache
@@ -15,7 +14,7 @@ from swemem_plugin.memory.providers.models import litellm_file
 MESSAGE_OVERHEAD = 4
 IMAGE_TOKENS = 1_600
 _CHUNK = 2_048
-_DIGIT_GROUP = re.compile(r"[0-9]{2,3}")
+_DIGITS_AS_ZERO = bytes.maketrans(b"123456789", b"000000000")
 _LOADING = threading.Lock()
 
 
@@ -75,8 +74,8 @@ def least_tokens(message: Message) -> int:
 
 def digit_surplus(message: Message) -> int:
     """How many more tokens a message takes where each digit is one."""
-    groups = _DIGIT_GROUP.findall(full_text(message))
-    return sum(map(len, groups)) - len(groups)
+    text = full_text(message).encode(errors="replace").translate(_DIGITS_AS_ZERO)
+    return 2 * text.count(b"000") + text.replace(b"000", b" ").count(b"00")
 
 
 def count_tools(tools: Sequence[Tool]) -> int:
