@@ -3,6 +3,7 @@
 import os
 import random
 import re
+from itertools import pairwise
 
 import pytest
 
@@ -11,6 +12,7 @@ from swemem_plugin.memory.core.events import Compress, Incident
 from swemem_plugin.memory.core.messages import text_of
 from tests.support.harnesses import AGENT_KEY, STYLES, TASK, harnesses, play
 from tests.support.models import Act, as_reply, bash, compress, emit, filler, recall
+from tests.support.quirks import QuirkyProvider
 from tests.support.second_model import reach, second_model, settle
 
 SEEDS = range(int(os.environ.get("SWEMEM_SEEDS", 1)))
@@ -60,8 +62,11 @@ def unruly_second_model(rng):
     return answer
 
 
+all_modes = pytest.mark.parametrize("mode", ["tool", "digest", "background", "monitor"])
+
+
 @harnesses()
-@pytest.mark.parametrize("mode", ["tool", "digest", "background", "monitor"])
+@all_modes
 @pytest.mark.parametrize("seed", SEEDS)
 def test_the_run_finishes_within_its_budget_and_rebuilds(harness, mode, seed, tmp_path):
     rng = random.Random(f"{harness} {mode} {seed}")
@@ -85,4 +90,52 @@ def test_the_run_finishes_within_its_budget_and_rebuilds(harness, mode, seed, tm
         assert task.startswith(TASK)
         assert "value_" not in task
     assert AGENT_KEY not in outcome.path.read_text()
+    outcome.assert_rebuilds()
+
+
+def drawn_quirks(rng, harness):
+    """The habits of one server. One that cuts prompts in silence and reports no usage would leave nothing to notice."""
+    usage = rng.choice(["whole", "whole", "none", "uncached", "apart"])
+    refusals = [None, (413, "Payload"), (400, "Invalid."), (400, "Range of input should be [1, 7000]")]
+    return {
+        "window": rng.choice([5_000, 7_000, 12_000]),
+        "tell_window": rng.random() < 0.3,
+        "ratio": rng.choice([1, 1.15, 1.35]),
+        "usage": usage,
+        **({"cuts": rng.choice(["start", "half"])} if usage == "whole" and rng.random() < 0.4 else {}),
+        "refusal": rng.choice(refusals),
+        "most_images": rng.choice([None, 1, 3]),
+        "numbers_ids": rng.random() < 0.5,
+        "splits_digits": rng.random() < 0.3,
+        "hidden_reasoning": rng.choice([0, 300]) if harness == "mini-responses" else 0,
+    }
+
+
+@harnesses("mini", "mini-text", "mini-responses", "sweagent", "python")
+@all_modes
+@pytest.mark.parametrize("seed", SEEDS)
+def test_the_run_finishes_on_a_server_with_any_mix_of_habits(harness, mode, seed, tmp_path):
+    rng = random.Random(f"habits {harness} {mode} {seed}")
+    quirks, outputs = drawn_quirks(rng, harness), OUTPUTS | {"json": "31415926535 " * 400}
+    if "cuts" in quirks:  # Tokenizers differ so much on Japanese that a low count of it is no sign of a cut.
+        quirks["refusal"], outputs["cjk"] = None, filler(9_000)
+    if harness == "python":
+        outputs["blank"] = [{"type": "text", "text": "Look."}, {"type": "image_url", "image_url": {"url": "data:,A"}}]
+    with Provider(unruly_second_model(random.Random(rng.random())), window=6_000) as second:
+        settings = {"mode": mode, "summarizer": reach(second), "background": {"lag": rng.randrange(4)}}
+        turns = unruly_turns(rng, STYLES[harness])
+        outcome = play(harness, tmp_path, turns, settings, outputs=outputs, server=QuirkyProvider, **quirks)
+        settle()
+    server = outcome.provider
+
+    assert outcome.finished, quirks
+    assert not [event.text for event in outcome.events(Incident) if " failed: " in event.text]
+    over = list(map(server.is_over, server.received))
+    if "cuts" in quirks:  # Such a server shows what it does only over a few calls.
+        assert sum(over) <= 6, quirks
+    else:
+        assert (True, True) not in pairwise(over), quirks
+    if harness == "python":  # litellm moves a result's images into a message of their own.
+        for request in server.received:
+            request.messages = [m for m in request.messages if not text_of(m).startswith("[The following images")]
     outcome.assert_rebuilds()

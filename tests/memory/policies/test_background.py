@@ -101,7 +101,7 @@ def test_a_summary_that_does_not_pay_for_the_cache_is_held_until_room_is_short()
                 driver.step(size)
         return [event.left_before for event in driver.close().events(Compress)]
 
-    assert swaps()[0] < 1_000 < swaps(swap="at_once")[0]
+    assert swaps()[0] < 1_250 < swaps(swap="at_once")[0]
 
 
 def test_the_papers_schedule():

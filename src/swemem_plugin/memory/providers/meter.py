@@ -39,7 +39,8 @@ class Meter:
         self._reported_count = 0
         self._hidden: dict[str, int] = {}
         """For each reply with opaque reasoning, the size of what the provider reads in it and we cannot."""
-        self._last_written = 0
+        self._last_written = self._last_read = 0
+        """The last reply's tokens: as the provider reported them, and as we count its text before any clip."""
 
     def offer(self, tools: Sequence[Tool]) -> None:
         """From now on, requests hold these schemas."""
@@ -86,7 +87,12 @@ class Meter:
     def unmeasured_reasoning(self, messages: Sequence[Message]) -> int:
         """The most that the newest reply's opaque reasoning can take, until a report shows it."""
         reply = self._unmeasured_reply(messages)
-        return max(0, self._last_written - round(count_message(reply) * self.ratio)) if reply else 0
+        read = reply and max(self._last_read, count_message(reply))
+        return max(0, self._last_written - round(read * self.ratio)) if read else 0
+
+    def read_reply(self, reply: Message) -> None:
+        """Count the newest reply while it is whole, or what a clip removes would pass for hidden reasoning."""
+        self._last_read = count_message(reply) if has_opaque_reasoning(reply) else 0
 
     def _unmeasured_reply(self, messages: Sequence[Message]) -> Message | None:
         reply = next((message for message in reversed(messages) if message["role"] == "assistant"), None)

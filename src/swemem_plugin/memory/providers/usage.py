@@ -1,5 +1,6 @@
 """What a provider's `prompt_tokens` stands for: the whole prompt, the part that was not cached, or what it kept."""
 
+import math
 from collections.abc import Sequence
 from typing import Literal
 
@@ -38,7 +39,9 @@ class UsageReader:
         self._last = 0
         self._share = 0.4
         """The least share of our own count that a whole prompt is reported at."""
-        self._has_counted_repeats = False
+        self._lowest_ratio = math.inf
+        """Of a whole prompt's report to our own count. After a report that looks cut, the next must be near it."""
+        self._has_counted_repeats = self._has_counted_only_new = False
         self.peak = 0
         self.cuts = 0
         """How many reports in a row look as if the server had dropped part of the prompt."""
@@ -49,20 +52,29 @@ class UsageReader:
         extends = 0 < shared == len(self._sent)
         grew = not extends or reported - self._last >= 0.4 * (least - self._least.running[shared]) - 50
         only_new = bool(shared) and abs(reported - new) <= min(new / 4 + 140, abs(reported - expected))
-        whole = grew and not only_new and reported >= self._share * least
+        share = max(self._share, 0.9 * min(self._lowest_ratio, 2)) if self.cuts and extends else self._share
+        whole = grew and not only_new and reported >= share * least
 
         # A cut prompt is reported at half the window or more, and stays there or falls back there.
         stalled = abs(reported - self._last) <= reported / 50
+        lacks_steps = not self._has_counted_only_new and least - reported > self._head(messages) + 2 * _CACHE_BLOCK
         looks_cut = (
             not (whole or only_new)
             and max(self.peak, reported) >= SMALLEST_WINDOW
             and reported >= 0.4 * self.peak
             and (stalled or reported > new + _CACHE_BLOCK)
-            and (not grew or self._has_counted_repeats)
+            and (not grew or self._has_counted_repeats or bool(self.cuts) or lacks_steps)
         )
         self.cuts = self.cuts + 1 if looks_cut and extends else 0
         if whole and not self._sent:
             self._share = 0.8 * min(1, reported / max(1, least))
+        if whole:
+            self._lowest_ratio = min(self._lowest_ratio, reported / max(1, least))
+        self._has_counted_only_new |= only_new
         self._has_counted_repeats |= whole and extends and self._last > _CACHE_BLOCK
         self._sent, self._last, self.peak = list(messages), reported, max(self.peak, reported)
         return "whole" if whole else "new" if only_new else "unclear"
+
+    def _head(self, messages: Sequence[Message]) -> int:
+        """The system prompt and task, which a gateway may cache alone and leave out of every count."""
+        return self._least.running[next((at for at, m in enumerate(messages) if m["role"] == "assistant"), 0)]

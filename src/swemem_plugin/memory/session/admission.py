@@ -25,6 +25,8 @@ def admit(recorder: Recorder, policy: Policy, since: int) -> None:
         message = turn.message
         with recorder.surviving("a history processor"):
             message = prepare(message) if prepare else message
+        if message["role"] == "assistant":
+            context.meter.read_reply(message)
         is_output = turn.step > 0 and message["role"] != "assistant"
         message = with_texts_mapped(message, markers.neutralised if is_output else markers.encodable)
         recorder.commit(*rewritten(context, turn, call_ids.made_unique(message), "clean"))

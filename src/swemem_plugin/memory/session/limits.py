@@ -44,7 +44,11 @@ class Limits:
         context = self._context
         if complaint == "overflow" or self._image_limit_for(complaint) is not None:
             return True
-        if not self._budget_if_it_helps and context.view.latest_step and context.size > self._largest:
+        if (
+            not self._budget_if_it_helps
+            and context.view.latest_step
+            and context.budget + context.excess > self._largest
+        ):
             return True
         self._go_back("a smaller prompt was refused too, so its size was not the cause")
         return False
