@@ -1,6 +1,10 @@
-"""The docs' links, and the names in the map of the papers, lead somewhere."""
+"""The manual is true: its links lead somewhere, its commands run, and its settings are the code's."""
 
+import os
 import re
+import runpy
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -21,6 +25,35 @@ def test_links_lead_somewhere(page):
         target = page.parent / path if path else page
         assert target.exists(), path
         assert not anchor or anchor in anchors(target), anchor
+
+
+def blocks(page, language):
+    return re.findall(rf"^```{language}\n(.*?)^```", page.read_text(), re.MULTILINE | re.DOTALL)
+
+
+@pytest.mark.parametrize("page", [page for page in PAGES if blocks(page, "sh")], ids=lambda page: page.name)
+def test_the_commands_that_need_no_key_run(page, tmp_path):
+    """Those that need a key, a GPU, Docker or the network are fenced as `bash`."""
+    for folder in ("trajectories", "examples"):
+        (tmp_path / folder).symlink_to(ROOT / folder)
+    environment = os.environ | {"PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"}
+    script = ["bash", "-euo", "pipefail", "-c", "".join(blocks(page, "sh"))]
+    done = subprocess.run(script, cwd=tmp_path, env=environment, capture_output=True, text=True)
+
+    assert done.returncode == 0, done.stdout + done.stderr
+
+
+def test_the_journals_example_runs(monkeypatch, capsys):
+    monkeypatch.chdir(ROOT)
+    exec(*blocks(ROOT / "docs" / "journal.md", "python"), {})
+
+    assert capsys.readouterr().out.startswith("1 2 3\n2 4 3\n")
+
+
+def test_the_settings_table_is_the_codes():
+    script = runpy.run_path(ROOT / "docs" / "settings_table.py")
+
+    assert script["PAGE"].read_text() == script["current_page"](), "run python docs/settings_table.py"
 
 
 def test_the_map_of_the_papers_names_real_functions_and_tests():

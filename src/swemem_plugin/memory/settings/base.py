@@ -26,10 +26,11 @@ class Endpoint(Strict):
     model: str | None = None
     """A litellm model name."""
     api_base: str | None = Field(default=None, repr=False)
+    """Its server."""
     api_key: SecretStr | None = None
-    """The key, or `$NAME` for an environment variable. Without it and `api_base`, litellm reads its usual variable."""
+    """Its key, or `$NAME` for an environment variable."""
     kwargs: dict[str, Any] = Field(default={}, repr=False)
-    """More arguments for `litellm.completion`."""
+    """More arguments for `litellm.completion`, such as your server's `input_cost_per_token`."""
 
     @classmethod
     def of_call(cls, model: str, options: dict[str, Any]) -> Self:

@@ -41,11 +41,11 @@ class SummarizerSettings(Endpoint):
 
 class BackgroundSettings(Strict):
     max_tokens: int = Field(default=2048, ge=32)
-    """The longest summary. A small budget lowers it to a sixth of the room beside the task."""
+    """The longest summary. A small budget lowers it to a sixth of the room."""
     start_at: float | None = Field(default=None, gt=0, lt=1)
-    """The share of that room in use when a summary is begun: 0.5, or 0.7 for the agent's own model."""
+    """The share of the room in use when a summary is begun: 0.5, or 0.7 for the agent's own model."""
     keep: float = Field(default=0.1, ge=0, lt=1)
-    """The share of that room, in the newest steps, that a summary leaves raw."""
+    """The share of the room, in the newest steps, that a summary leaves raw."""
     every: int | None = Field(default=None, ge=1)
     """CoMem's k: begin a summary of all steps so far at every k-th step, in place of `start_at` and `keep`."""
     lag: int | None = Field(default=None, ge=0)
