@@ -17,7 +17,7 @@ def quoting(request):
 
 def config_with_keys(folder, url, harness):
     kwargs = {"max_retries": 0, "extra_headers": {"X-Pass": KEYS["header"]}, "extra_query": {"code": KEYS["query"]}}
-    body, shell = {"extra_body": {"tenant": KEYS["override"]}}, {"GH_PAT": KEYS["shell"]}
+    body, shell = {"extra_body": {"tenant": KEYS["override"]}}, {"GH_PAT": KEYS["shell"], "PAGER": "cat"}
     overrides = {
         "mini": {"model": {"model_kwargs": body}, "environment": {"env": shell}},
         "sweagent": {"agent": {"model": {"completion_kwargs": body}, "tools": {"env_variables": shell}}},

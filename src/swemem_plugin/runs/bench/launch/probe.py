@@ -32,5 +32,5 @@ def probe(try_hook: bool) -> dict[str, str]:
     return found
 
 
-if __name__ == "__main__":
+if __name__ == "__main__" and find_spec("litellm"):  # Without it, the plugin is only on the path.
     print("\n" + json.dumps(probe("--hook" in sys.argv)))
