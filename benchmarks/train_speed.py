@@ -22,6 +22,7 @@ from datasets import Dataset
 from transformers import Trainer
 from trl import SFTConfig, SFTTrainer
 
+from benchmarks.train_memory import save_shape
 from swemem_plugin.memory.core.messages import full_text
 from swemem_plugin.memory.settings import Settings
 from swemem_plugin.runs.dataset.decisions import read_decisions
@@ -35,7 +36,7 @@ from swemem_plugin.runs.train.models import load_model
 from swemem_plugin.runs.train.objective import trained_tokens
 from swemem_plugin.runs.train.settings import GrpoSettings, SftSettings
 from swemem_plugin.runs.train.sft import row_entry, sft_stages
-from tests.support.tiny_models import byte_tokenizer, save_qwen3_4b_shape, save_tiny_model
+from tests.support.tiny_models import byte_tokenizer, save_tiny_model
 
 huggingface_hub.constants.HF_HUB_DISABLE_TELEMETRY = True
 GPU = torch.cuda.is_available()
@@ -111,7 +112,7 @@ def main(corpus, folder):
     )
 
     small = {"num_hidden_layers": 1, "num_attention_heads": 1}
-    model = save_qwen3_4b_shape(folder, tokenizer) if GPU else save_tiny_model(folder, tokenizer, **small)
+    model = save_shape(folder, "Qwen3-4B", tokenizer) if GPU else save_tiny_model(folder, tokenizer, **small)
     for trainer in (stock, our_sft, our_grpo):
         seconds(trainer, model, by_step[:1])  # Kernels are compiled at first use.
     per_step = trained / (seconds(stock, model, by_step) * len(steps) / len(by_step))

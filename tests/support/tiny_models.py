@@ -2,7 +2,6 @@
 
 from pathlib import Path
 
-import torch
 import trl
 from tokenizers import Tokenizer, decoders, models, pre_tokenizers
 from transformers import AutoConfig, AutoModelForCausalLM, PreTrainedTokenizerFast, set_seed
@@ -39,11 +38,3 @@ def save_tiny_model(folder, tokenizer=None, kind="qwen3", seed=0, **shape):
     AutoModelForCausalLM.from_config(AutoConfig.for_model(kind, **usual | shape)).save_pretrained(folder)
     tokenizer.save_pretrained(folder)
     return str(folder)
-
-
-def save_qwen3_4b_shape(folder, tokenizer=None):
-    """Random weights in the shape of Qwen3-4B, made on the GPU."""
-    shape = {"hidden_size": 2560, "intermediate_size": 9728, "num_hidden_layers": 36, "vocab_size": 151_936}
-    heads = {"num_attention_heads": 32, "num_key_value_heads": 8, "head_dim": 128, "tie_word_embeddings": True}
-    with torch.device("cuda"):
-        return save_tiny_model(folder, tokenizer, dtype="bfloat16", max_position_embeddings=262_144, **shape, **heads)

@@ -1,3 +1,4 @@
+import os
 from pathlib import Path
 from typing import Annotated
 
@@ -13,7 +14,7 @@ app = typer.Typer(help="Train a model on saved runs.", no_args_is_help=True)
 @app.command("sft", help="SWE-MeM's two-stage curriculum, on passing runs.")
 def train(
     context: typer.Context,
-    paths: Annotated[list[Path], typer.Argument(metavar="PATH", help="ModelFolder folders, or trajectory files.")],
+    paths: Annotated[list[Path], typer.Argument(metavar="PATH", help="Output folders, or trajectory files.")],
     model: Annotated[str, typer.Option(metavar="NAME", help="A Hugging Face name, or a model's or adapter's folder.")],
     out: Annotated[Path, typer.Option(metavar="DIR", help="A new folder, for the trained model.")],
     lora: Annotated[int | None, typer.Option(metavar="RANK", help="Train an adapter, not the full weights.")] = None,
@@ -41,7 +42,7 @@ def train(
         list[str] | None, typer.Option("--set", metavar="KEY=VALUE", help="Such as trainer.warmup_steps=10.")
     ] = None,
     resume: Annotated[bool, typer.Option("--resume", help="Go on from DIR's last checkpoint, if any.")] = False,
-    dry_run: Annotated[bool, typer.Option("--dry-run", help="Count tokens and steps, and write nothing.")] = False,
+    dry_run: Annotated[bool, typer.Option("--dry-run", help="Count tokens, estimate memory, and stop.")] = False,
 ) -> None:
     from swemem_plugin.memory.settings import layers
     from swemem_plugin.runs.dataset.source import Source
@@ -60,6 +61,8 @@ def train(
     }
     settings = kind.load(config or (), layers.given(flags | endpoints, assignments))
     source = Source(paths, labels or (), unlabelled=unlabelled)
+    # Rows differ in length, and torch's usual allocator would leave gaps that no later row fits.
+    os.environ.setdefault("PYTORCH_ALLOC_CONF", "expandable_segments:True")
     try:  # After the checks above, since importing torch takes seconds.
         from swemem_plugin.runs.train import commands
         from swemem_plugin.runs.train.job import TrainingJob

@@ -80,6 +80,24 @@ def test_sft_runs_both_stages_on_one_adapter(train, tmp_path, monkeypatch):
     assert AutoPeftModelForCausalLM.from_pretrained(tmp_path / "out").peft_config["default"].r == 4
 
 
+def test_plain_sft_has_no_second_stage_and_asks_no_judge(train):
+    with Provider(lambda request: {"content": "Verdict: pass"}) as judge:
+        plain = f"--config={swemem('config', 'train/sft-plain').strip()}"
+        printed, _ = train("sft", RULES, "--dry-run", plain, "--judge=openai/judge", f"--api-base={judge.url}")
+    assert "stage1, memory: about" in printed and "stage2" not in printed and not judge.received
+
+
+def test_each_rollouts_rows_are_printed_and_too_many_are_warned_of(train, tmp_path):
+    printed, _ = train("grpo", RULES, "--dry-run")
+    assert "segments 2, rows 2, tokens " in printed and "segments 1, rows 1, " in printed and "two rows" not in printed
+
+    # The count of messages comes first, so that no prompt extends the last.
+    count = "{{ (messages | length) // 2 }}"
+    (tmp_path / "counting.jinja").write_text(count + QWEN3_TEMPLATE.read_text())
+    printed, _ = train("grpo", RULES, "--dry-run", f"--chat-template={tmp_path / 'counting.jinja'}")
+    assert "segments 1, rows 6, " in printed and "more than two rows for each segment" in printed
+
+
 def test_grpo_goes_on_from_an_earlier_rounds_adapter(train, tmp_path):
     printed, report = train("grpo", RULES, "--lora=4", out="round-1")
     assert "hold no log-probs" in printed and report.stages["grpo"].train.records == 2

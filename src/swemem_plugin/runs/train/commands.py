@@ -1,6 +1,6 @@
 """From saved runs to each trainer's records: what `swemem train` runs."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import partial
 from typing import Any
@@ -8,8 +8,8 @@ from typing import Any
 from swemem_plugin.runs.dataset.comem import comem_examples
 from swemem_plugin.runs.dataset.curriculum import stage_two
 from swemem_plugin.runs.dataset.grpo import rollouts
-from swemem_plugin.runs.dataset.segments import Segment, single_turn
-from swemem_plugin.runs.dataset.sft import sft_runs
+from swemem_plugin.runs.dataset.segments import single_turn
+from swemem_plugin.runs.dataset.sft import TrainingRun, sft_runs
 from swemem_plugin.runs.dataset.source import Source, Tally
 from swemem_plugin.runs.dataset.tokens import IGNORED, TokenRow, UnfitRun, token_rows
 from swemem_plugin.runs.train import objective
@@ -25,6 +25,11 @@ from swemem_plugin.runs.train.tables import TableEntry
 _NO_LOGPROBS = (
     "Some rollouts hold no log-probs (see save_token_ids), so their old policy is the model as training starts. "
     "That is right only if this model sampled them."
+)
+_USUAL_ROWS = 2
+_MANY_ROWS = (
+    "Some runs make more than two rows for each segment, which multiplies the tokens to train. A row ends wherever a "
+    "prompt does not extend the tokens before it, as when the chat template drops earlier reasoning."
 )
 
 
@@ -42,12 +47,12 @@ def train(job: TrainingJob, source: Source) -> TrainingReport | None:
 
 def _curriculum(source: Source, settings: SftSettings, tokenizer: Any, say: Say) -> Iterator[TableEntry]:
     stages: dict[str, Callable[..., Any]] = {"stage1": partial(sft_runs, source, settings.rules)}
-    if settings.judge.model:
+    if settings.stage2 and settings.judge.model:
         stages["stage2"] = partial(stage_two, source, settings.rules, settings.judge, seed=settings.seed)
     for stage, runs in stages.items():
         with _tallied(say) as tally:
             for one in runs(tally):
-                for row in _rows(one.segments, tokenizer, tally) or ():
+                for row in _rows(one, tokenizer, tally) or ():
                     yield row_entry(stage, one.instance_id, one.name, row)
             if stage == "stage1" and tally.replies and not tally.compressions:
                 tally.warn("No run holds a compress call, so the model will not learn one: see swemem synthesize.")
@@ -56,7 +61,9 @@ def _curriculum(source: Source, settings: SftSettings, tokenizer: Any, say: Say)
 def _rollouts(source: Source, settings: GrpoSettings, tokenizer: Any, say: Say) -> Iterator[TableEntry]:
     with _tallied(say) as tally:
         for one in rollouts(source, settings.rules, tally, credit_masks=settings.grpo.credit_masks):
-            if (rows := _rows(one.segments, tokenizer, tally)) is not None:
+            if (rows := _rows(one, tokenizer, tally)) is not None:
+                tokens = sum(len(row.input_ids) for row in rows)
+                say(f"{one.name}: segments {len(one.segments):,}, rows {len(rows):,}, tokens {tokens:,}")
                 if any(row.logprobs is None for row in rows):
                     tally.warn(_NO_LOGPROBS)
                 rollout = objective.TokenRollout(advantage=one.advantage or 0.0, segments=[*map(_segment, rows)])
@@ -78,12 +85,15 @@ def _examples(source: Source, settings: ComemSettings, tokenizer: Any, say: Say)
                 yield example_entry(one, tokenizer, settings.examples.max_tokens)
 
 
-def _rows(segments: Sequence[Segment], tokenizer: Any, tally: Tally) -> list[TokenRow] | None:
+def _rows(one: TrainingRun, tokenizer: Any, tally: Tally) -> list[TokenRow] | None:
     try:
-        return token_rows(segments, tokenizer)
+        rows = token_rows(one.segments, tokenizer)
     except UnfitRun as error:
         tally.left_out[f"because {error}"] += 1
         return None
+    if len(rows) > _USUAL_ROWS * len(one.segments):
+        tally.warn(_MANY_ROWS)
+    return rows
 
 
 @contextmanager

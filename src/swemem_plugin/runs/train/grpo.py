@@ -3,7 +3,6 @@
 import random
 from collections import defaultdict
 from collections.abc import Callable, Sequence
-from functools import partial
 from itertools import batched, chain
 from pathlib import Path
 from typing import Any
@@ -27,7 +26,10 @@ _ROLLOUT = {"advantage": Value("float64"), "segments": List(_SEGMENT)}
 
 
 def grpo_stages(settings: GrpoSettings) -> list[Stage]:
-    return [Stage("grpo", settings.grpo, _ROLLOUT, "eval_objective", partial(MemoryAwareGRPO, stage=settings.grpo))]
+    def build(memory: Any, **inputs: Any) -> Trainer:
+        return MemoryAwareGRPO(stage=settings.grpo, **inputs)
+
+    return [Stage("grpo", settings.grpo, _ROLLOUT, "eval_objective", build)]
 
 
 def rollout_entry(instance: str, source: str, rollout: TokenRollout) -> TableEntry:

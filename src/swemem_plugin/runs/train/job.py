@@ -14,7 +14,8 @@ from transformers import set_seed
 from transformers.integrations import get_available_reporting_integrations
 
 from swemem_plugin import SwememError
-from swemem_plugin.runs.train.models import load_model, row_limit, tokenizer_of
+from swemem_plugin.runs.train.fitting import Fitter
+from swemem_plugin.runs.train.models import load_model, row_limit, tile_mlps, tokenizer_of
 from swemem_plugin.runs.train.output import ModelFolder
 from swemem_plugin.runs.train.report import TrainingReport
 from swemem_plugin.runs.train.settings import TrainSettings
@@ -25,7 +26,10 @@ type Say = Callable[[str], None]
 type Entries = Callable[[Any, Say], Iterable[TableEntry]]
 """Takes the tokenizer, and a way to tell the user what was passed over."""
 
-_FREE_TO_CHANGE = {"rows_per_pass", "gradient_checkpointing", "attention", "checkpoint_every", "report_to"}
+_FREE_TO_CHANGE = {
+    *("rows_per_pass", "gradient_checkpointing", "low_memory", "gpu_gib", "attention"),
+    *("checkpoint_every", "report_to"),
+}
 """A run that ran out of memory may be resumed with other values of these."""
 
 
@@ -95,18 +99,39 @@ def _check_machine(settings: TrainSettings) -> None:
 
 
 def _prepare(job: TrainingJob, stages: Sequence[Stage], records: Entries, output: ModelFolder) -> TrainingReport:
-    report = None if job.dry_run else output.earlier_run(job.plan, resume=job.resume)
-    report = report or _new_run(job, stages, records, None if job.dry_run else output.work)
+    earlier = None if job.dry_run else output.earlier_run(job.plan, resume=job.resume)
+    report = earlier or _new_run(job, stages, records, None if job.dry_run else output.work)
     for line in (*report.data_lines(), *report.notes):
         job.say(line)
-    empty = [stage for stage in stages if not report.stages[stage.name].steps]
-    if len(empty) == len(stages) or any(not stage.if_empty for stage in empty):
-        if not job.dry_run:
+    try:
+        _check_stages(job, stages, report)
+    except SwememError:
+        if not (job.dry_run or earlier):  # The command can then be repeated with other settings.
             shutil.rmtree(output.work)
-        raise SwememError("There is nothing to train on. The lines above say what was left out.")
+        raise
     if not job.dry_run:
         output.save(report)
     return report
+
+
+def _check_stages(job: TrainingJob, stages: Sequence[Stage], report: TrainingReport) -> None:
+    """Plans each stage's memory. Refuses a run that lacks data, or that would not fit."""
+    with_data = [stage for stage in stages if report.stages[stage.name].steps]
+    if not with_data or any(not stage.if_empty for stage in stages if stage not in with_data):
+        raise SwememError("There is nothing to train on. The lines above say what was left out.")
+    if report.finished:
+        return
+    fitter = Fitter(job.model, job.settings)
+    for stage in with_data:
+        counted = report.stages[stage.name]
+        counted.memory, lines = fitter.plan(stage, counted)
+        for line in lines:
+            job.say(line)
+    if not job.dry_run and not all(counted.memory.fits for counted in report.stages.values()):
+        raise SwememError(
+            "By the estimate above, training would run out of memory, so no weights were loaded. "
+            "To try all the same, pass --set gpu_gib=N with more than the estimate, and --set low_memory=true."
+        )
 
 
 def _new_run(job: TrainingJob, stages: Sequence[Stage], records: Entries, folder: Path | None) -> TrainingReport:
@@ -137,14 +162,18 @@ def _train(job: TrainingJob, stage: Stage, source: str, report: TrainingReport, 
     args = stage.training_arguments(job.settings, counted, folder)
     checkpoint = output.checkpoint(stage.name)
     set_seed(job.settings.seed)
+    model = load_model(source, job.settings, bf16=args.bf16, checkpoint=checkpoint)
+    if counted.memory.low_memory:
+        tile_mlps(model)
     trainer = stage.build(
-        model=load_model(source, job.settings, bf16=args.bf16, checkpoint=checkpoint),
+        model=model,
         args=args,
         processing_class=tokenizer_of(source, job.settings),
         train_dataset=training,
         eval_dataset=validation or None,
         callbacks=[NoFinalCheckpoint()],
         warn=warn,
+        memory=counted.memory,
     )
     trainer.train(resume_from_checkpoint=checkpoint)
     trainer.model.config.use_cache = True

@@ -19,12 +19,25 @@ class Counts(BaseModel):
         return ", ".join(f"{name.replace('_', ' ')} {count:,}" for name, count in self if count)
 
 
+class MemoryPlan(BaseModel):
+    estimate_gib: float = 0
+    device_gib: float = 0
+    low_memory: bool = False
+    summaries: int = 0
+    """How many one process samples at once."""
+
+    @property
+    def fits(self) -> bool:
+        return self.estimate_gib <= self.device_gib
+
+
 class StageReport(BaseModel):
     train: Counts = Counts()
     validation: Counts = Counts()
     too_long: list[tuple[str, int]] = []
     """The source and length of each record that was left out."""
     steps: int = 0
+    memory: MemoryPlan = MemoryPlan()
     figure: str = ""
     """The name, in `history`, of the validation figure."""
     history: list[dict[str, Any]] = []

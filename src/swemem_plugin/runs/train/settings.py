@@ -73,6 +73,10 @@ class TrainSettings(Strict):
     """Longer rows are reported and left out. This is the default budget, and room for a reply."""
     rows_per_pass: PositiveInt = 1
     gradient_checkpointing: bool = True
+    low_memory: bool | None = None
+    """Keeps each layer's input in host memory, and runs MLPs on pieces of a row. By default, on where it is needed."""
+    gpu_gib: PositiveFloat | None = None
+    """The memory of one GPU to plan for, in place of this machine's."""
     attention: str | None = None
     """An `attn_implementation` of transformers, such as flash_attention_2."""
     chat_template: FilePath | None = None
@@ -94,7 +98,8 @@ class TrainSettings(Strict):
 class SftSettings(TrainSettings):
     name = "sft"
     stage1: StageSettings
-    stage2: StageSettings
+    stage2: StageSettings | None
+    """None for plain SFT, with no curriculum."""
     rules: Rules = Rules()
     judge: SummarizerSettings = SummarizerSettings()
     """The model whose verdicts choose the runs of stage 2."""

@@ -16,10 +16,11 @@ ROW = {"input_ids": List(Value("int32")), "labels": List(Value("int32"))}
 
 def sft_stages(settings: SftSettings) -> list[Stage]:
     cause = "no run was approved" if settings.judge.model else "its runs are chosen by a judge: name one with --judge"
-    return [
-        supervised_stage("stage1", settings.stage1),
-        supervised_stage("stage2", settings.stage2, f"Training stops after stage 1. Stage 2 has no data, as {cause}."),
-    ]
+    stages = [supervised_stage("stage1", settings.stage1)]
+    if settings.stage2:
+        if_empty = f"Training stops after stage 1. Stage 2 has no data, as {cause}."
+        stages.append(supervised_stage("stage2", settings.stage2, if_empty))
+    return stages
 
 
 def supervised_stage(name: str, settings: StageSettings, if_empty: str | None = None) -> Stage:
@@ -36,5 +37,5 @@ def row_entry(stage: str, instance: str, source: str, row: TokenRow) -> TableEnt
     return TableEntry(stage, instance, source, columns, [len(row.input_ids)], trained_tokens(row.labels))
 
 
-def _trainer(warn: Any, **inputs: Any) -> SFTTrainer:
+def _trainer(warn: Any, memory: Any, **inputs: Any) -> SFTTrainer:
     return SFTTrainer(**inputs)

@@ -25,13 +25,17 @@ class Stage:
     figure: str
     """The validation figure, as the trainer logs it."""
     build: Callable[..., Trainer]
-    """Takes `warn`, and `Trainer`'s own arguments by name."""
+    """Takes `warn`, the stage's `memory` plan, and `Trainer`'s own arguments by name."""
     config: type[TrainingArguments] = TrainingArguments
     arguments: Mapping[str, Any] = field(default_factory=dict)
     rows_per_step: int | None = None
     """None where the trainer accumulates gradients by itself."""
     if_empty: str | None = None
     """What to say when the stage is skipped for lack of data. Without it, the stage is required."""
+    summaries: int = 0
+    """How many each process samples between passes."""
+    has_reference: bool = False
+    """Whether a KL term needs the weights that the stage started from."""
 
     def steps(self, records: int, settings: TrainSettings) -> int:
         batch: float = self.settings.batch_size
@@ -61,8 +65,9 @@ class Stage:
             # Otherwise FSDP keeps whole gradients on every GPU between passes.
             "accelerator_config": {"gradient_accumulation_kwargs": {"sync_each_batch": True}},
             "activation_checkpointing": settings.gradient_checkpointing,
+            "activation_checkpointing_kwargs": {"use_reentrant": False, "offload": report.memory.low_memory},
             "use_cpu": not torch.accelerator.is_available(),
-            "bf16": torch.cuda.is_available() and torch.cuda.is_bf16_supported(including_emulation=False),
+            "bf16": has_bf16(),
             "dataloader_pin_memory": False,
             "ddp_find_unused_parameters": False,
             "seed": settings.seed,
@@ -86,6 +91,10 @@ class NoFinalCheckpoint(TrainerCallback):
 
     def on_step_end(self, args: Any, state: Any, control: Any, **_: Any) -> None:
         control.should_save &= state.global_step < state.max_steps
+
+
+def has_bf16() -> bool:
+    return bool(torch.cuda.is_available() and torch.cuda.is_bf16_supported(including_emulation=False))
 
 
 def rows_at_once(settings: TrainSettings) -> int:

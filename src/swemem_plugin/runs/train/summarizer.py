@@ -4,6 +4,7 @@ import logging
 import math
 from collections.abc import Callable
 from functools import partial
+from itertools import batched
 from typing import Any
 
 from datasets import List, Value
@@ -11,10 +12,11 @@ from trl import GRPOConfig, GRPOTrainer
 
 from swemem_plugin.memory.core.markers import encodable
 from swemem_plugin.runs.dataset.comem import Example
+from swemem_plugin.runs.train.report import MemoryPlan
 from swemem_plugin.runs.train.reward import AgentReward, agent_task
 from swemem_plugin.runs.train.settings import ComemSettings
 from swemem_plugin.runs.train.sft import supervised_stage
-from swemem_plugin.runs.train.stage import Stage, rows_at_once
+from swemem_plugin.runs.train.stage import Stage, processes, rows_at_once
 from swemem_plugin.runs.train.tables import TableEntry
 
 _EXAMPLE = {"prompt": List({"role": Value("string"), "content": Value("string")}), "agent_task": Value("string")}
@@ -23,11 +25,13 @@ _NO_TEACHER = "There is no warm start, as no run holds a summary: see swemem syn
 
 def summarizer_stages(settings: ComemSettings) -> list[Stage]:
     grpo = settings.grpo
+    sampled = math.lcm(grpo.group_size, rows_at_once(settings))  # The fewest that TRL allows.
     arguments = {
         "num_generations": grpo.group_size,
         "num_generations_eval": 1,
-        # As few summaries at once as TRL allows: each holds the keys and values of a long history.
-        "generation_batch_size": math.lcm(grpo.group_size, rows_at_once(settings)),
+        "generation_batch_size": sampled,
+        # TRL loads its reference with "auto" under FSDP, where each process would spread a copy over every GPU.
+        "model_init_kwargs": {"device_map": None},
         "max_completion_length": settings.examples.max_tokens,
         "beta": grpo.kl,
         "loss_type": "grpo",
@@ -40,11 +44,13 @@ def summarizer_stages(settings: ComemSettings) -> list[Stage]:
         grpo,
         _EXAMPLE,
         "eval_reward",
-        partial(_trainer, settings),
+        partial(SummarizerGRPO, settings),
         GRPOConfig,
         arguments,
         rows_per_step=grpo.batch_size * grpo.group_size,
         if_empty=f"There is no GRPO stage, as {cause}.",
+        summaries=sampled // processes().num_processes,
+        has_reference=grpo.kl > 0,
     )
     return [supervised_stage("warm_start", settings.warm_start, _NO_TEACHER), rewarded]
 
@@ -57,11 +63,27 @@ def example_entry(example: Example, tokenizer: Any, summary_tokens: int) -> Tabl
     return TableEntry("grpo", example.instance_id, example.name, columns, [length], 0)
 
 
-def _trainer(settings: ComemSettings, warn: Callable[[str], None], **inputs: Any) -> GRPOTrainer:
-    logging.getLogger(GRPOTrainer.__module__).addFilter(_is_not_a_failed_call)
-    return GRPOTrainer(reward_funcs=AgentReward(settings.agent, inputs["args"].max_completion_length, warn), **inputs)
+class SummarizerGRPO(GRPOTrainer):
+    """TRL's trainer, which samples a group a few summaries at a time: each holds the cache of a long history."""
+
+    def __init__(self, settings: ComemSettings, warn: Callable[[str], None], memory: MemoryPlan, **inputs: Any) -> None:
+        logging.getLogger(GRPOTrainer.__module__).addFilter(_is_news)
+        super().__init__(reward_funcs=AgentReward(settings.agent, inputs["args"].max_completion_length, warn), **inputs)
+        self._memory = memory
+        # After sampling, TRL would hand `offload` to torch's checkpoint, which does not know it.
+        self.args.gradient_checkpointing_kwargs = {"use_reentrant": False}
+
+    def _generate_single_turn(self, prompt_ids: list[list[int]], *others: Any) -> Any:
+        sample = super()._generate_single_turn
+        if self.use_vllm:
+            return sample(prompt_ids, *others)
+        shares = batched(prompt_ids, self._memory.summaries, strict=False)
+        summaries = [ids for share in shares for ids in sample(list(share), *others)[0]]
+        if self._memory.low_memory and self.model.is_activation_checkpointing:
+            self.model.activation_checkpointing_enable(offload=True)
+        return summaries, None, None
 
 
-def _is_not_a_failed_call(record: logging.LogRecord) -> bool:
-    """A log filter: TRL would print the whole history for each failed call, and agent/failed counts them."""
-    return not str(record.msg).startswith("All reward functions returned")
+def _is_news(record: logging.LogRecord) -> bool:
+    """A log filter: TRL would print the whole history for each failed call, and remark on our own arguments."""
+    return not str(record.msg).startswith(("All reward functions returned", "You passed `model_init_kwargs`"))
