@@ -3,7 +3,7 @@
     python -m benchmarks.background_tokens CORPUS
 
 The summarizer is scripted, takes four steps, and answers with 1,500 tokens of filler. That keeps no evidence, so the
-blind steps are a worst case, which shows only what the schedule and the check before a swap save.
+blind steps are a worst case, which shows only what the schedule saves.
 """
 
 import sys

@@ -9,7 +9,15 @@ import subprocess
 import sys
 from pathlib import Path
 
-SELF_CONTAINED = ("overhead", "sweagent_cpu", "background_latency", "viewer", "bench_overhead", "train_memory")
+SELF_CONTAINED = (
+    "overhead",
+    "sweagent_cpu",
+    "mini_saving",
+    "background_latency",
+    "viewer",
+    "bench_overhead",
+    "train_memory",
+)
 ON_A_CORPUS = ("digest", "background_tokens", "export", "export_alignment", "train_similarity", "train_speed")
 ROOT = Path(__file__).resolve().parents[1]
 

@@ -117,9 +117,9 @@ def drawn_quirks(rng, harness):
 def test_the_run_finishes_on_a_server_with_any_mix_of_habits(harness, mode, seed, tmp_path):
     rng = random.Random(f"habits {harness} {mode} {seed}")
     quirks, outputs = drawn_quirks(rng, harness), OUTPUTS | {"json": "31415926535 " * 400}
-    if "cuts" in quirks:  # Tokenizers differ so much on Japanese that a low count of it is no sign of a cut.
-        quirks["refusal"], outputs["cjk"] = None, filler(9_000)
-    if harness == "python":
+    if "cuts" in quirks:  # Servers differ so much on images and other scripts that a low count of those shows no cut.
+        quirks["refusal"], outputs = None, {name: filler(rng.choice([30, 3_000])) for name in outputs}
+    elif harness == "python":
         outputs["blank"] = [{"type": "text", "text": "Look."}, {"type": "image_url", "image_url": {"url": "data:,A"}}]
     with Provider(unruly_second_model(random.Random(rng.random())), window=6_000) as second:
         settings = {"mode": mode, "summarizer": reach(second), "background": {"lag": rng.randrange(4)}}

@@ -14,6 +14,8 @@ FROM_USER = "swemem_from_user"
 MAX_NESTING = 32
 """For a call's arguments. Deeper ones count as malformed, so nothing that walks them runs out of stack."""
 THINKING_FIELDS = ("thinking_blocks", "reasoning_details")
+REASONING_FIELDS = ("reasoning_content", "reasoning")
+"""Reasoning as plain text. vLLM and OpenRouter send the second."""
 THINKING_TYPES = ("thinking", "redacted_thinking")
 _FROM_THE_USER = re.compile(
     r"Interrupted by user: |The user added a new task: |Commands not executed\. The user rejected |User command: "
@@ -104,8 +106,9 @@ def with_texts_mapped(message: Message, change: Callable[[str], str]) -> Message
         changed["content"] = [
             {**block, "text": change(block["text"])} if "text" in block else block for block in content
         ]
-    if isinstance(message.get("reasoning_content"), str) and not has_thinking(message):
-        changed["reasoning_content"] = change(message["reasoning_content"])
+    for name in REASONING_FIELDS:
+        if isinstance(message.get(name), str) and not has_thinking(message):
+            changed[name] = change(message[name])
     if message.get("tool_calls"):
         changed["tool_calls"] = [_with_arguments_mapped(call, change) for call in message["tool_calls"]]
     return changed
@@ -126,6 +129,10 @@ def _with_arguments_mapped(call: dict[str, Any], change: Callable[[str], str]) -
     if changed == arguments:
         return call
     return {**call, "function": {**call["function"], "arguments": json.dumps(changed, ensure_ascii=False)}}
+
+
+def reasoning_of(message: Message) -> str:
+    return next((text for name in REASONING_FIELDS if isinstance(text := message.get(name), str) and text), "")
 
 
 def has_thinking(message: Message) -> bool:
@@ -153,7 +160,7 @@ def images_in(messages: Iterable[Message]) -> int:
 
 
 def without_thinking(message: Message) -> Message:
-    copies = ("reasoning_content", "reasoning", "provider_specific_fields")
+    copies = (*REASONING_FIELDS, "provider_specific_fields")
     kept = {key: value for key, value in message.items() if key not in THINKING_FIELDS + copies}
     if isinstance(kept.get("content"), list):
         kept["content"] = [block for block in kept["content"] if block.get("type") not in THINKING_TYPES] or ""

@@ -17,7 +17,7 @@ from pydantic import SecretStr
 
 from swemem_plugin import SwememError
 from swemem_plugin.memory.core.events import Spend
-from swemem_plugin.memory.core.messages import Message, text_of
+from swemem_plugin.memory.core.messages import Message, reasoning_of, text_of
 from swemem_plugin.memory.providers.errors import classify, status_of
 from swemem_plugin.memory.providers.models import (
     api_key_of,
@@ -71,7 +71,7 @@ class Answer:
 
     @property
     def shows_thinking(self) -> bool:
-        return bool(self.message.get("reasoning_content") or _THINKING.match(text_of(self.message)))
+        return bool(reasoning_of(self.message) or _THINKING.match(text_of(self.message)))
 
     @property
     def text(self) -> str:

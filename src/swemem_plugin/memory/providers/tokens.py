@@ -8,7 +8,16 @@ from functools import cache, lru_cache
 
 import tiktoken
 
-from swemem_plugin.memory.core.messages import Message, Tool, arguments_of, full_text, has_thinking, images_in, text_of
+from swemem_plugin.memory.core.messages import (
+    Message,
+    Tool,
+    arguments_of,
+    full_text,
+    has_thinking,
+    images_in,
+    reasoning_of,
+    text_of,
+)
 from swemem_plugin.memory.providers.models import litellm_file
 
 MESSAGE_OVERHEAD = 4
@@ -53,7 +62,7 @@ def _count_chunk(chunk: str) -> int:
 
 
 def count_message(message: Message) -> int:
-    unsigned = "" if has_thinking(message) else str(message.get("reasoning_content") or "")
+    unsigned = "" if has_thinking(message) else reasoning_of(message)
     texts = [text_of(message), *arguments_of(message), unsigned]
     return MESSAGE_OVERHEAD + unclippable_tokens(message) + sum(map(count_text, texts))
 
@@ -61,7 +70,7 @@ def count_message(message: Message) -> int:
 def unclippable_tokens(message: Message) -> int:
     """The part of a message's count that clipping cannot shorten: its images, and its signed thinking."""
     thinking = "".join(block.get("thinking") or "" for block in message.get("thinking_blocks") or ())
-    signed = (thinking or str(message.get("reasoning_content") or "")) if has_thinking(message) else ""
+    signed = (thinking or reasoning_of(message)) if has_thinking(message) else ""
     return images_in([message]) * IMAGE_TOKENS + (count_text(signed) if signed else 0)
 
 

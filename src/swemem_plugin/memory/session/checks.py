@@ -5,7 +5,7 @@ from dataclasses import replace
 from swemem_plugin.memory.core.events import Compress, Event, Incident, Rewrite, Spend
 from swemem_plugin.memory.core.journal import as_reloaded
 from swemem_plugin.memory.core.markers import encodable
-from swemem_plugin.memory.core.messages import calls_of, full_text, with_texts_mapped
+from swemem_plugin.memory.core.messages import REASONING_FIELDS, calls_of, full_text, with_texts_mapped
 from swemem_plugin.memory.core.view import Turn
 from swemem_plugin.memory.policies.arguments import Refused
 from swemem_plugin.memory.policies.context import Context
@@ -40,7 +40,7 @@ def _check_rewrite(context: Context, event: Rewrite) -> None:
     if old is None:
         raise Refused(f"message {event.index} is not in a step of the prompt")
     new = old | event.changes
-    if event.changes.keys() - {"content", "reasoning_content", "tool_calls"}:
+    if event.changes.keys() - {"content", "tool_calls", *REASONING_FIELDS}:
         raise Refused("only a message's text and its calls' arguments may change")
     if [(call.id, call.name) for call in calls_of(new)] != [(call.id, call.name) for call in calls_of(old)]:
         raise Refused("every call must keep its id and name")
