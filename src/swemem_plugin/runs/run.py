@@ -69,6 +69,8 @@ class Run:
     """The places of replies that are only context: the file does not hold the prompts that they answered."""
     context_manager: str | None = None
     """The harness's own way of shortening a history, if it had one that we know, whether or not it acted."""
+    options: tuple[str, ...] = ()
+    """The agent's own settings as NAME=VALUE, where one folder may hold runs of several. None of them is a key."""
     repeats_its_key: bool = False
     """A message holds an API key from the run's saved config."""
 

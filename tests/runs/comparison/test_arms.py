@@ -5,6 +5,7 @@ import pytest
 from swemem_plugin import SwememError
 from swemem_plugin.runs.comparison.report import compare
 from tests.support.saved_arms import save, save_bench, save_rollout, save_run
+from tests.support.saved_formats import harbor_trial
 
 
 def arms(*paths):
@@ -51,3 +52,12 @@ def test_a_damaged_plan_is_named(tmp_path):
     save(tmp_path / "bench.json", {"arms": 3})
     with pytest.raises(SwememError, match=r"bench\.json is not as"):
         compare([tmp_path])
+
+
+def test_harbor_s_trials_are_split_by_their_agent_s_options_and_no_key_is_shown(tmp_path):
+    for n, (effort, prompt) in enumerate([("low", "sk-a"), ("low", "sk-a"), ("high", "sk-a"), ("high", "sk-b")]):
+        options = {"reasoning_effort": effort, "prompt": prompt, "api_key": f"sk-{n}", "turns": 5}
+        harbor_trial(tmp_path / "job", f"task-{n}", config={"agent": {"kwargs": options}})
+    found = {arm.name: arm.runs for arm in compare([tmp_path]).arms}
+    assert sorted(found.values()) == [1, 1, 2]
+    assert all("reasoning_effort=" in name and "turns" not in name and "sk-" not in name for name in found)

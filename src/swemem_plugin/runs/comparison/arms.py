@@ -4,7 +4,7 @@ import os
 import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import astuple, dataclass, replace
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 
@@ -80,11 +80,11 @@ def _home(trial: Trial) -> Path:
 
 def _split(folder: Path, trials: Sequence[Trial]) -> Iterator[Arm]:
     """A run that failed before its first step may not tell its set-up, and must still count against its arm."""
-    usual = Counter(trial.setup for trial in [t for t in trials if t.steps] or trials).most_common(1)[0][0]
-    plan = _read_plan(folder)
+    setups = Counter(trial.setup for trial in [t for t in trials if t.steps] or trials)
+    usual, plan = setups.most_common(1)[0][0], _read_plan(folder)
     groups = defaultdict(list)
     for trial in trials:
-        groups[trial.setup if trial.steps and not plan else usual].append(trial)
+        groups[trial.setup if trial.setup in setups and not plan else usual].append(trial)
     return (Arm((folder,), setup, tuple(group), plan) for setup, group in groups.items())
 
 
@@ -125,9 +125,8 @@ def _named(arms: Sequence[Arm]) -> list[Arm]:
         names.append("/".join(reversed(backwards[0][:common])))
     named = []
     for arm, name in zip(arms, names, strict=True):
-        namesakes = [astuple(other.setup) for other, its_name in zip(arms, names, strict=True) if its_name == name]
-        telling = (own for own, *all_ in zip(astuple(arm.setup), *namesakes, strict=True) if len(set(all_)) > 1)
-        remark = ", ".join(str(value) for value in telling if value) or "stock"
+        namesakes = [other.setup.labels for other, its_name in zip(arms, names, strict=True) if its_name == name]
+        remark = ", ".join(own for own in arm.setup.labels if not all(own in labels for labels in namesakes)) or "stock"
         named.append(replace(arm, name=f"{name} ({remark})" if len(namesakes) > 1 else name))
     return named
 

@@ -18,11 +18,19 @@ class Setup:
     budget: int | None
     context_manager: str | None = None
     """The harness's own, in a run made without the plugin."""
+    options: tuple[str, ...] = ()
 
     @classmethod
     def of(cls, run: Run) -> Setup:
         settings = run.journal.settings if run.journal else {}
-        return cls(run.harness, run.model, settings.get("mode"), settings.get("budget"), run.context_manager)
+        mode, budget = settings.get("mode"), settings.get("budget")
+        return cls(run.harness, run.model, mode, budget, run.context_manager, run.options)
+
+    @property
+    def labels(self) -> list[str]:
+        """Each thing that is set, in words."""
+        values = (self.harness, self.model, self.mode, self.budget, self.context_manager, *self.options)
+        return [str(value) for value in values if value]
 
 
 @dataclass(frozen=True)
@@ -67,7 +75,7 @@ def trial_of(attempts: Sequence[Run]) -> Trial:
         instance_id=run.instance_id,
         setup=Setup.of(run),
         resolved=None,
-        exit_status=run.exit_status or "unfinished",
+        exit_status=exit_status_of(run),
         steps=sum(len(attempt.replies) for attempt in attempts) - sum(e.turn is not None for e in compressions),
         prompt_tokens=_total((attempt.usage.prompt_tokens for attempt in attempts), less=read * included),
         completion_tokens=_total((attempt.usage.completion_tokens for attempt in attempts), less=written * included),
@@ -78,6 +86,11 @@ def trial_of(attempts: Sequence[Run]) -> Trial:
         compressions=Counter(event.trigger for event in compressions),
         row=run.row,
     )
+
+
+def exit_status_of(run: Run) -> str:
+    """A harness that saved none was cut off. A data set's rows seldom have one."""
+    return run.exit_status or ("not saved" if run.harness == "messages" else "unfinished")
 
 
 def submitted(attempts: Sequence[Run]) -> Run:

@@ -2,6 +2,7 @@
 
 import ast
 import json
+import zlib
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import replace
@@ -11,6 +12,7 @@ from typing import Any
 from swemem_plugin import SwememError
 from swemem_plugin.memory.core.events import Usage
 from swemem_plugin.memory.core.messages import Message
+from swemem_plugin.memory.settings.secrets import config_without_secrets, without_secrets
 from swemem_plugin.runs.formats.building import find, new_run, seconds_between, tool_call, total_usage, unseen_cut
 from swemem_plugin.runs.run import Run
 
@@ -71,6 +73,17 @@ def _beside(path: Path) -> Any:
         raise SwememError(f"its {path.name} is not JSON ({error})") from None
 
 
+def _options(agent: dict[str, Any]) -> Iterator[str]:
+    """Any text may be a key, so one that is not known to be harmless is told by a short hash."""
+    if agent.get("import_path"):
+        yield f"agent={agent['import_path'].rpartition(':')[2]}"
+    for name, value in sorted((agent.get("kwargs") or {}).items()):
+        if without_secrets(value, name) == value:
+            yield f"{name}={value}"
+        elif config_without_secrets(value, name) == value:
+            yield f"{name}=#{zlib.crc32(json.dumps(value).encode()) % 16**6:06x}"
+
+
 def _run(path: Path, data: dict[str, Any], result: dict[str, Any]) -> Run:
     steps = [step for step in _steps(path, data) if not find(step, "extra", "is_sidechain")]  # A subagent's.
     history: list[Message] = []
@@ -106,6 +119,7 @@ def _run(path: Path, data: dict[str, Any], result: dict[str, Any]) -> Run:
         reply_usage=usages,
         seconds=seconds_between(step.get("timestamp") for step in steps),
         untrained=frozenset(copied),
+        options=tuple(_options(find(result, "config", "agent") or {})),
     )
     compacted = (
         data.get("continued_trajectory_ref")

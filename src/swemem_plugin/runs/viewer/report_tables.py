@@ -66,10 +66,13 @@ def notes(report: Report) -> Iterator[str]:
 
 def title(report: Report) -> tuple[str, str]:
     """What is compared, and the agent if all arms have the same."""
-    counts = {"arm": len(report.arms), "run": sum(arm.runs for arm in report.arms)}
     agents = set(map(_agent, report.arms))
-    heading = ", ".join(f"{count:,} {noun}{'s' * (count != 1)}" for noun, count in counts.items())
+    heading = f"{_counted(len(report.arms), 'arm')}, {_counted(sum(arm.runs for arm in report.arms), 'run')}"
     return heading, agents.pop() if len(agents) == 1 else ""
+
+
+def _counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'s' * (count != 1)}"
 
 
 def _agent(arm: ArmReport) -> str:
@@ -81,7 +84,7 @@ def _rates(arms: list[ArmReport]) -> Table:
     rows = [
         [
             Cell(arm.name, _agent(arm) if mixed else ""),
-            Cell(f"{arm.runs:,}", f"{arm.instances:,} instances" if arm.instances < arm.runs else ""),
+            Cell(f"{arm.runs:,}", _counted(arm.instances, "instance") if arm.instances < arm.runs else ""),
             Cell(f"{arm.unevaluated:,}"),
             Cell(f"{arm.resolved:,} of {arm.resolved + arm.unresolved:,}" if arm.rate else UNKNOWN),
             _estimate(arm.rate, "{:.1%}".format),
