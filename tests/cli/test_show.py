@@ -34,6 +34,14 @@ def test_each_step_and_call_is_what_the_provider_received(harness, tmp_path):
     assert "Other calls for this step: --call 4." in result.stderr
 
 
+def test_a_prompt_has_the_tools_that_were_sent_with_it(tmp_path):
+    outcome = play("mini", tmp_path, [emit(900, n) for n in range(6)], {"mode": "digest", "budget": 4000})
+    first, *_, last = received = outcome.provider.received
+    assert (len(first.tools), len(last.tools)) == (1, 2)
+    assert [prompt(outcome.path, "--call", n)["tools"] for n in (1, len(received))] == [first.tools, last.tools]
+    assert ['"recall"' in swemem("show", outcome.path, "--call", n).stdout for n in (1, len(received))] == [False, True]
+
+
 @both_harnesses
 def test_the_overview_lists_the_compressions(harness, tmp_path):
     outcome = play(harness, tmp_path, TURNS, {"budget": 8000})
@@ -75,7 +83,7 @@ def test_a_refused_call_is_kept_apart_from_its_step(tmp_path):
     refused = next(n for n, request in enumerate(outcome.provider.received, 1) if request.rejected)
     assert "The provider refused it (overflow)" in swemem("show", outcome.path, "--call", refused).stderr
     assert "refused" not in swemem("show", outcome.path, "--step", refused).stderr
-    assert f"At call {refused + 1}: budget is now" in swemem("show", outcome.path).stdout
+    assert f"At call {refused}: budget is now" in swemem("show", outcome.path).stdout
 
 
 def test_a_changed_history_is_refused(tmp_path):
@@ -166,3 +174,9 @@ def test_a_page_never_overwrites_an_input(tmp_path, command, target):
         with pytest.raises(SwememError, match="inputs"):
             swemem(command, folder, "--html", page, "--force")
     assert (folder / target).read_bytes() == before
+
+
+def test_a_run_s_page_never_overwrites_the_folder_s_other_runs(tmp_path):
+    save_rollout(tmp_path, "yn")
+    with pytest.raises(SwememError, match="inputs"):
+        swemem("show", tmp_path, "--run", "task-0", "--html", tmp_path / "task-1/task-1.traj.json", "--force")

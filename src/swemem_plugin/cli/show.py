@@ -28,7 +28,7 @@ def show(
     """Show what the model saw. It gives an overview of a run, one prompt, or a page with all of them."""
     from rich.console import Console
 
-    from swemem_plugin.runs.readers import pick_run
+    from swemem_plugin.runs.readers import input_files, pick_run
     from swemem_plugin.runs.viewer import run_text
     from swemem_plugin.runs.viewer.run_page import write_run_page
     from swemem_plugin.runs.viewer.selection import choose_attempt, choose_request
@@ -44,11 +44,11 @@ def show(
     if len(attempts) > 1:
         typer.echo(f"Attempt {run.attempt} of 0 to {len(attempts) - 1}; --attempt N shows another.", err=True)
     if html:
-        write_run_page(run, html, overwrite=force)
+        write_run_page(run, html, overwrite=force, inputs=input_files([trajectory]))
         typer.echo(f"Wrote {html}")
     elif one_prompt:
         choice = choose_request(run, step=step, call=call)
-        typer.echo((run_text.prompt_json if as_json else run_text.prompt_text)(run, choice.request))
+        typer.echo((run_text.prompt_json if as_json else run_text.prompt_text)(choice.request))
         typer.echo(run_text.describe_request(run, choice), err=True)
     else:
         run_text.print_overview(Timeline(run), Console(highlight=False))

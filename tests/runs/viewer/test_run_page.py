@@ -12,7 +12,7 @@ from swemem_plugin.runs.replay.playback import replayed
 from tests.runs.formats.test_shortening import STEPS, asks_for_summary, managed, small_window  # noqa: F401
 from tests.support.bench import swemem
 from tests.support.harnesses import harnesses, play
-from tests.support.models import bash, compress, emit, filler
+from tests.support.models import Act, bash, compress, emit, filler
 from tests.support.pages import assert_shows, row_names, synthetic, written
 from tests.support.saved_arms import save_run
 
@@ -43,6 +43,40 @@ def test_a_summary_stands_beside_what_it_replaced(eventful, visit):
     page.wait_for_selector("#prompt")
     assert row_names(page, "#prompt") == ["tools", "system", "user", "Step 1", "Step 6"]
     assert page.locator("#prompt .pill").all_text_contents()[-2:] == ["summary of 2-5", "remaining work"]
+
+
+EDIT = "cat > parser.py <<'EOF'\nrows = []\nEOF\nsed -i 's/old_name/new_name/' lexer.py"
+
+
+def test_a_compression_shows_every_text_that_it_added_under_its_name(tmp_path, visit):
+    keeping = Act("compress", compress(3, 4, "Three and four.", "Go on.").arguments | {"keep": ["4"]})
+    turns = [bash("cat lexer.py"), bash(EDIT), emit(900), bash("cat notes"), keeping, *(emit(900, n) for n in range(9))]
+    outputs = {"cat lexer.py": "old_name = 1\n", "cat notes": "Mind the BOM.\n"}
+    outcome = play("mini", tmp_path, turns, {"budget": 8000, "workspace": "history"}, outputs=outputs)
+    first, second, *_ = outcome.events(Compress)
+    page = visit(written(outcome.run, tmp_path))
+
+    texts = [first.summary, first.changes, first.kept, first.note, first.analysis]
+    assert page.locator("#summary .body").all_text_contents() == texts
+    assert page.locator("#summary :is(del, ins)").all_text_contents() == ["-old_name = 1\n", "+new_name = 1\n"]
+    page.get_by_text("See the next prompt").click()
+    names = ["summary of 3-4", "workspace's changes", "kept output", "remaining work"]
+    assert page.locator("#prompt summary .pill").all_text_contents()[-4:] == names
+
+    page = visit(tmp_path / "run.html", "#compression=2")
+    assert page.locator("#summary .body").all_text_contents() == [second.earlier_plan, second.summary, second.changes]
+    page.get_by_text("See the next prompt").click()
+    assert "earlier plan" in page.locator("#prompt summary .pill").all_text_contents()
+    assert_shows(page, [request.messages for request in outcome.provider.received])
+
+
+def test_our_tools_and_guidance_appear_when_they_were_first_sent(tmp_path, visit):
+    outcome = play("mini", tmp_path, [emit(900, n) for n in range(6)], {"mode": "digest", "budget": 4000})
+    path, received = written(outcome.run, tmp_path), outcome.provider.received
+    pages = [visit(path, f"#call={call}") for call in (1, len(received))]
+    assert [page.locator("#prompt summary code").first.text_content() for page in pages] == ["bash", "bash, recall"]
+    assert [page.locator("#prompt .pill", has_text="guidance").count() for page in pages] == [0, 1]
+    assert_shows(pages[0], [request.messages for request in received])
 
 
 def test_the_chart_plots_the_providers_counts(eventful, visit):

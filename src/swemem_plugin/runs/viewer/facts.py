@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from swemem_plugin.memory.core.events import Budget, Incident, Spend
 from swemem_plugin.memory.core.narration import describe
+from swemem_plugin.runs.comparison.trials import exit_status_of
 from swemem_plugin.runs.run import Run
 from swemem_plugin.runs.viewer.timeline import Timeline
 
@@ -32,9 +33,10 @@ def identity(run: Run) -> list[Fact]:
         "Row": run.row,
         "Harness": HARNESS_NAMES.get(run.harness, run.harness),
         "Model": run.model,
+        "Options": ", ".join(run.options),
         "Memory": run.journal.settings.get("mode") if run.journal else own_memory,
         "Attempt": None if run.attempt is None else f"{run.attempt}{' (submitted)' if run.chosen else ''}",
-        "Exit": run.exit_status or "unfinished",
+        "Exit": exit_status_of(run),
     }
     return [Fact(name, str(value)) for name, value in facts.items() if value]
 

@@ -9,6 +9,7 @@ from typing import Any
 from swemem_plugin.memory.core.events import Compress
 from swemem_plugin.memory.core.messages import Tool
 from swemem_plugin.memory.providers.tokens import count_tools
+from swemem_plugin.runs.comparison.trials import exit_status_of
 from swemem_plugin.runs.run import Run
 from swemem_plugin.runs.viewer.facts import SCRIPTED, caveat, figures, identity, is_scripted, notes
 from swemem_plugin.runs.viewer.pages import write_page
@@ -20,7 +21,8 @@ from swemem_plugin.terminal import printable
 _SCRIPTS = ("dom.js", "data.js", "address.js", "chart.js", "messages.js", "views.js", "search.js", "run.js", "input.js")
 
 
-def write_run_page(run: Run, path: Path, *, overwrite: bool = False) -> None:
+def write_run_page(run: Run, path: Path, *, overwrite: bool = False, inputs: Iterable[Path] = ()) -> None:
+    """It never replaces the run's own file, or one of `inputs`."""
     timeline = Timeline(run)
     values = {
         "run": run,
@@ -31,7 +33,7 @@ def write_run_page(run: Run, path: Path, *, overwrite: bool = False) -> None:
         "caveat": caveat(run),
         "data": _page_data(timeline),
     }
-    write_page("run", values, path, overwrite=overwrite, inputs=[run.path], scripts=_SCRIPTS)
+    write_page("run", values, path, overwrite=overwrite, inputs=[run.path, *inputs], scripts=_SCRIPTS)
 
 
 def _page_data(timeline: Timeline) -> dict[str, Any]:
@@ -45,7 +47,7 @@ def _page_data(timeline: Timeline) -> dict[str, Any]:
         "compressions": [_compression(one, numbers, pool) for one in timeline.compressions],
         "recorded": [pool.recorded(index, steps.get(index, 0)) for index in range(len(run.history))],
         "headlines": {step: printable(headline(view.original(step)[0])) for step in range(1, view.latest_step + 1)},
-        "ending": {"status": printable(run.exit_status or "unfinished"), "submission": printable(run.submission or "")},
+        "ending": {"status": printable(exit_status_of(run)), "submission": printable(run.submission or "")},
         "messages": list(pool.messages),
         "texts": list(map(printable, pool.texts)),
     }
@@ -117,9 +119,11 @@ def _results(timeline: Timeline, places: range) -> list[int]:
 def _compression(compression: Compression, numbers: dict[int, int], pool: _MessagePool) -> dict[str, Any]:
     event, after = compression.event, f"placed after step {compression.after_step}"
     sections = [
+        ("Earlier plan", "placed before the summary", "note", event.earlier_plan),
         ("Summary", f"{event.summary_tokens:,} tokens", "summary", event.summary),
+        ("The workspace's changes", after, "changes", event.changes),
+        ("Kept output", after, "note", event.kept),
         ("Remaining work", after, "note", event.note),
-        ("The workspace's changes", after, "changes", getattr(event, "changes", "")),
         ("Analysis", "not kept in the prompt", "text", event.analysis),
     ]
     return {

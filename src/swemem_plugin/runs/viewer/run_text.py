@@ -61,12 +61,13 @@ def describe_request(run: Run, choice: ChosenRequest) -> str:
     return " ".join(lines)
 
 
-def prompt_json(run: Run, request: Request) -> str:
-    return json.dumps({"messages": request.messages, "tools": run.tools}, indent=2)
+def prompt_json(request: Request) -> str:
+    return json.dumps({"messages": request.messages, "tools": request.tools}, indent=2)
 
 
-def prompt_text(run: Run, request: Request) -> str:
-    lines = ["===== tools =====", *(json.dumps(tool, ensure_ascii=False) for tool in run.tools)] if run.tools else []
+def prompt_text(request: Request) -> str:
+    schemas = [json.dumps(tool, ensure_ascii=False) for tool in request.tools]
+    lines = ["===== tools =====", *schemas] if schemas else []
     for message in request.messages:
         lines.append(f"===== {message['role']} =====")
         lines += (f"({part.label}) {part.text}" if part.label else part.text for part in parts_of(message))

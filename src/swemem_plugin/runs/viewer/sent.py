@@ -8,6 +8,14 @@ from swemem_plugin.memory.core.view import Item, Note, Summary, Turn
 from swemem_plugin.runs.run import Cut
 from swemem_plugin.runs.viewer.parts import Part, parts_of
 
+_NOTES = {
+    "<workspace_changes": ("changes", "workspace's changes"),
+    "<kept_output": ("note", "kept output"),
+    "<remaining_work": ("note", "remaining work"),
+    "<earlier_plan": ("note", "earlier plan"),
+}
+"""Each kind of note's part and label, by the marker that opens it."""
+
 
 @dataclass(frozen=True)
 class SentMessage:
@@ -49,4 +57,5 @@ def sources(items: Sequence[Item]) -> Iterator[tuple[Turn, list[Part]]]:
 def _addition(item: Summary | Note) -> Part:
     if isinstance(item, Summary):
         return Part("summary", item.text, f"summary of {item.source.first}-{item.source.last}")
-    return Part("note", item.text, "remaining work") if item.remaining_work else Part("tag", item.text, "status")
+    kind, label = next((name for opening, name in _NOTES.items() if item.text.startswith(opening)), ("tag", "status"))
+    return Part(kind, item.text, label)

@@ -86,7 +86,7 @@ class Timeline:
         for request in run.requests():
             self._follow(request.edits, request.call.at)
             messages = request.messages[: len(request.messages) - len(request.call.requery)]
-            count = count_prompt(request.messages) + count_tools(run.tools)
+            count = count_prompt(request.messages) + count_tools(request.tools)
             self.calls.append(self._model_call(request, messages, shared_length(previous, messages), count))
             counted, previous = counted + count, messages
         self._follow([event for event in events if not isinstance(event, Call)][len(self.edits) :], len(run.history))
@@ -136,9 +136,7 @@ class Timeline:
         call, newest_first = request.call, zip(reversed(messages[kept:]), sources(self.view.items), strict=False)
         added = [self._sent(message, *source) for message, source in newest_first][::-1]
         tokens, outcome = call.usage.prompt_tokens or call.size or count, self._outcome(request)
-        return ModelCall(
-            call, request.step, request.budget, tokens, self.run.tools, kept, added, request.reply, outcome
-        )
+        return ModelCall(call, request.step, request.budget, tokens, request.tools, kept, added, request.reply, outcome)
 
     def _outcome(self, request: Request) -> CallOutcome:
         call = request.call

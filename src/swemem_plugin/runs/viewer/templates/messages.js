@@ -3,8 +3,15 @@
 function body({ kind, label = "", text }, search) {
   const scrolls = text.length > 500 || text.split("\n").length > 12;
   const attributes = { class: joined(" ", "body", kind, text.trimEnd().includes("\n") && "lines"), "data-label": label, ...(scrolls && { tabindex: 0 }) };
-  return html("pre", attributes, search.marked(text));
+  return html("pre", attributes, kind === "changes" && !search.inText(text) ? diffLines(text) : search.marked(text));
 }
+
+const DIFF_MARKS = { "--- ": "b", "-": "del", "+": "ins" };
+const diffLines = (text) =>
+  text.split(/(?<=\n)/).map((line) => {
+    const tag = DIFF_MARKS[/^(--- |[-+])/.exec(line)?.[0]];
+    return tag ? html(tag, {}, line) : line;
+  });
 
 /** A message as the model saw it. Switches show its exact JSON, and the original of one that was changed. */
 function messageView(message, search) {

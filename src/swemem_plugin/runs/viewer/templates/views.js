@@ -7,6 +7,7 @@ const TRIGGERS = {
   low_information: "monitor: low information",
   focus_degradation: "monitor: focus lost",
   background: "background summarizer",
+  policy: "your own policy",
   forced: "safety net",
   compact: "the harness's compact",
   truncate: "the harness's truncate",
