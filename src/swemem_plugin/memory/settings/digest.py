@@ -6,11 +6,11 @@ from swemem_plugin.memory.settings.base import Strict
 
 
 class DigestSettings(Strict):
-    """Shares are of the room that the budget leaves beside the task."""
+    """How large a digest is, and when one is written."""
 
-    share: float = Field(default=0.4, gt=0, le=0.4)
-    """The most that a digest takes."""
+    share: float = Field(default=0.4, gt=0, le=0.5)
+    """The most that a digest takes of the budget left beside the task. It takes less where the run needs less."""
     recent_share: float = Field(default=0.03, ge=0, le=0.3)
-    """For the steps before the latest one that a fold leaves as they are."""
+    """The share of the budget left beside the task in which a fold keeps recent steps whole, besides the latest."""
     patience: float = Field(default=1.0, gt=0, allow_inf_nan=False)
     """Fold once keeping old steps has cost this many times what the fold will. At 1,000, only a full budget folds."""
