@@ -74,8 +74,8 @@ def count_tokens(title, runs, tokenizer):
     """A row per step would hold, for each reply, everything up to that reply's end."""
     rows = in_segments = in_steps = 0
     for recorded in runs:
-        run, decisions = read_decisions(recorded)
-        for row in token_rows(split(decisions, run.tools), tokenizer):
+        _, decisions = read_decisions(recorded)
+        for row in token_rows(split(decisions), tokenizer):
             pairs = enumerate(pairwise([*row.labels, IGNORED]), 1)
             in_steps += sum(end for end, (label, after) in pairs if label != IGNORED and after == IGNORED)
             in_segments += len(row.labels)

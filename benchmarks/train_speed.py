@@ -101,8 +101,8 @@ def main(corpus, folder):
     runs = [read_decisions(one) for one in middle_runs(corpus)]
     texts = [full_text(message) for one, _ in runs for message in one.history]
     tokenizer = byte_tokenizer().train_new_from_iterator(texts, 4_096, show_progress=False)
-    by_segment = [row for one, decisions in runs for row in token_rows(split(decisions, one.tools), tokenizer)]
-    steps = [split([decision], one.tools) for one, decisions in runs for decision in decisions]
+    by_segment = [row for one, decisions in runs for row in token_rows(split(decisions), tokenizer)]
+    steps = [split([decision]) for one, decisions in runs for decision in decisions]
     by_step = [row for segments in steps[EVERY // 2 :: EVERY] for row in token_rows(segments, tokenizer)]
     trained = sum(trained_tokens(row.labels) for row in by_segment)
     lengths = [len(row.input_ids) for row in by_segment]

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 from swemem_plugin.memory.core.events import Call, Compress
-from swemem_plugin.memory.core.messages import Message
+from swemem_plugin.memory.core.messages import Message, Tool
 from swemem_plugin.memory.core.view import View
 from swemem_plugin.memory.policies.context import Context
 from swemem_plugin.memory.providers.meter import Meter
@@ -26,6 +26,7 @@ class Sampled:
 @dataclass(frozen=True)
 class Decision:
     prompt: list[Message]
+    tools: list[Tool]
     reply: Message | None
     """None if the harness threw a malformed reply away."""
     call: Call
@@ -69,7 +70,7 @@ def _decisions(run: Run) -> Iterator[Decision]:
             continue
         event = made.get(id(call))
         decision = Decision(
-            request.messages, request.reply, call, request.step, request.budget, earlier, event, sampled
+            request.messages, request.tools, request.reply, call, request.step, request.budget, earlier, event, sampled
         )
         if event and event.trigger in MONITOR_TRIGGERS:
             decision = replace(decision, reply=compress_call(event, as_text=run.as_text))

@@ -63,7 +63,7 @@ def _rollout(recorded: Run, reward: float, advantage: float, rules: Rules | None
     if rules:
         masks = credit_mask(Inspector(run, decisions, rules), passed=reward >= PASS, overflowed=bool(overflow))
     kept = unmasked(decisions, masks, tally)
-    return TrainingRun(run, reward, kept, split(kept, run.tools, on_policy=True), advantage)
+    return TrainingRun(run, reward, kept, split(kept, on_policy=True), advantage)
 
 
 def credit_mask(inspector: Inspector, *, passed: bool, overflowed: bool) -> list[str | None]:

@@ -1,4 +1,4 @@
-"""SWE-MeM's trajectory splitting: a new segment begins wherever the prompt stopped extending."""
+"""SWE-MeM's trajectory splitting: a new segment begins wherever the prompt stopped extending or the tools changed."""
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
@@ -19,12 +19,13 @@ class Segment:
     """It was sampled from the model in training, so saved token ids are used whatever the template says."""
 
 
-def split(decisions: Iterable[Decision], tools: list[Tool], *, on_policy: bool = False) -> list[Segment]:
+def split(decisions: Iterable[Decision], *, on_policy: bool = False) -> list[Segment]:
     """Segments that train each of these decisions once. Any other reply is only context."""
     segments: list[Segment] = []
     for decision in decisions:
-        prompt = decision.prompt
-        extends = segments and prompt[: len(segments[-1].messages)] == segments[-1].messages
+        prompt, tools = decision.prompt, decision.tools
+        last = segments[-1] if segments else None
+        extends = last and tools == last.tools and prompt[: len(last.messages)] == last.messages
         targets = segments.pop().targets if extends else {}
         targets[len(prompt)] = decision.sampled
         segments.append(Segment([*prompt, decision.reply or _DISCARDED], targets, tools, on_policy))

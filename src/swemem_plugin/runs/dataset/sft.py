@@ -34,7 +34,7 @@ def sft_runs(source: Source, rules: Rules, tally: Tally, files: Sequence[Path] |
     for recorded, reward in source.passing(tally, files):
         run, decisions = read_decisions(recorded)
         if kept := unmasked(decisions, Inspector(run, decisions, rules).sft_faults(), tally):
-            yield TrainingRun(run, reward, kept, split(kept, run.tools))
+            yield TrainingRun(run, reward, kept, split(kept))
         else:
             tally.left_out["with no reply left to train"] += 1
 
