@@ -60,7 +60,7 @@ class CachedSummarizer(Summarizer):
                 self.failure = error
             raise
         self._account.calls += 1
-        self._account.cost += self._spends[-1].cost
+        self._account.cost += answer.cost
         write_json(file, {"model": self.model, "purpose": purpose, "answer": asdict(answer)})
         return answer
 
