@@ -8,6 +8,7 @@ from swemem_plugin.runs.dataset.source import Source, Tally
 from tests.support.datasets import LENIENT, record
 from tests.support.harnesses import essence, harnesses
 from tests.support.models import FINISH, bash, compress, emit
+from tests.support.saved_formats import harbor_trial, messages_row, openhands_row, write_rows
 from tests.support.second_model import reach, second_model
 
 BUDGET = 3_000
@@ -94,3 +95,21 @@ def test_rollouts_whose_outputs_the_harness_masked_are_trained_as_they_were_seen
     failed = next(rollouts(Source([tmp_path]), RULES, Tally()))
     prompts = [segment.messages[:place] for segment in failed.segments for place in segment.targets]
     assert len(failed.segments) > 1 and [*map(essence, prompts)] == [essence(request.messages) for request in sent]
+
+
+@pytest.mark.parametrize("form", ["messages", "openhands", "harbor"])
+def test_each_rollout_is_taken_once_however_many_share_its_file(tmp_path, form):
+    results = [("a", 1), ("b", 0), ("easy", 1), ("a", 0), ("b", 1), ("easy", 1), ("a", 0)]
+    if form == "harbor":
+        for job, (instance, reward) in enumerate(results):
+            harbor_trial(tmp_path / str(job), instance, reward)
+    elif form == "openhands":
+        rows = [openhands_row(instance, report={"resolved": bool(reward)}) for instance, reward in results]
+        write_rows(tmp_path / "output.jsonl", [*rows, "{cut"])
+    else:
+        rows = [messages_row(instance, reward=reward) for instance, reward in results]
+        write_rows(tmp_path / "runs.jsonl", [*rows, "{cut"])
+    tally = Tally()
+    found = [(one.instance_id, round(one.advantage, 2)) for one in rollouts(Source([tmp_path]), RULES, tally)]
+    assert sorted(found) == [("a", -0.58), ("a", -0.58), ("a", 1.15), ("b", -0.71), ("b", 0.71)]
+    assert (tally.read, tally.unreadable) == (7, form != "harbor")

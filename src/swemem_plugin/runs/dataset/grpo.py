@@ -13,7 +13,7 @@ from swemem_plugin.runs.dataset.origin import mode_of
 from swemem_plugin.runs.dataset.quality import Inspector, Rules
 from swemem_plugin.runs.dataset.segments import split
 from swemem_plugin.runs.dataset.sft import TrainingRun, unmasked
-from swemem_plugin.runs.dataset.source import Source, Tally, name_of
+from swemem_plugin.runs.dataset.source import Source, Tally
 from swemem_plugin.runs.labels import PASS
 from swemem_plugin.runs.readers import read_runs
 from swemem_plugin.runs.run import Run
@@ -22,7 +22,7 @@ _EPSILON = 1e-6
 
 
 def rollouts(source: Source, rules: Rules, tally: Tally, *, credit_masks: bool = True) -> Iterator[TrainingRun]:
-    """The rollouts of each group that has something to teach, group by group. One may have no segment left."""
+    """The rollouts of each group that has something to teach. One may have no segment left."""
     if source.unlabelled:
         raise SwememError("GRPO needs each rollout's reward, so it cannot take --unlabelled.")
     groups: dict[tuple[str, Setup], dict[str, float]] = defaultdict(dict)
@@ -32,17 +32,22 @@ def rollouts(source: Source, rules: Rules, tally: Tally, *, credit_masks: bool =
             tally.left_out["from a monitor or from synthesize, and so not the policy's own samples"] += 1
         else:
             group = groups[run.instance_id, Setup.of(run)]  # Another model, or another prompt, is another policy.
-            group[name_of(run)] = 0.0 if overflow_at(run) else reward or 0.0
-            files[name_of(run)] = run.path
+            group[run.name] = 0.0 if overflow_at(run) else reward or 0.0
+            files[run.name] = run.path
 
+    scores: dict[str, tuple[float, float]] = {}
     for rewards in groups.values():
         if len(set(rewards.values())) == 1:
             tally.left_out["in groups whose rollouts all have the same reward"] += len(rewards)
-            continue
-        advantages = dict(zip(rewards, group_advantages(list(rewards.values())), strict=True))
-        for run in read_runs(map(files.__getitem__, rewards), tally.skip_file):
-            if (name := name_of(run)) in rewards:
-                yield _rollout(run, rewards[name], advantages[name], rules if credit_masks else None, tally)
+        else:
+            scores |= zip(
+                rewards, zip(rewards.values(), group_advantages([*rewards.values()]), strict=True), strict=True
+            )
+
+    # One file may hold rollouts of every group, so each is read once. Its bad rows were counted above.
+    for run in read_runs(dict.fromkeys(map(files.__getitem__, scores)), lambda error: None) if scores else ():
+        if run.name in scores:
+            yield _rollout(run, *scores[run.name], rules if credit_masks else None, tally)
 
 
 def group_advantages(rewards: Sequence[float]) -> list[float]:
