@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import cache, partial
 
 from pydantic import Field
 
@@ -14,18 +15,22 @@ from swemem_plugin.memory.policies.background import saved_assignment, summary_c
 from swemem_plugin.memory.policies.base import Policy
 from swemem_plugin.memory.policies.context import AgentProfile, Context
 from swemem_plugin.memory.policies.spans import first_foldable
+from swemem_plugin.memory.policies.summaries import Assignment
+from swemem_plugin.memory.policies.transcript import Recap
 from swemem_plugin.memory.providers.tokens import count_message
 from swemem_plugin.memory.settings import Settings
 from swemem_plugin.memory.settings.base import Strict
 from swemem_plugin.memory.settings.second_model import BackgroundSettings
 from swemem_plugin.runs.dataset.decisions import before_compressions
 from swemem_plugin.runs.dataset.origin import is_elided, mode_of
-from swemem_plugin.runs.dataset.source import Source, Tally, name_of
+from swemem_plugin.runs.dataset.source import Source, Tally
 from swemem_plugin.runs.replay.playback import profile_of, replayed
 from swemem_plugin.runs.run import Run
 
 _BLANK = "(the summary)"
 _CLOSING = "</memory_summary>"
+_DIGEST_ROOM = 0.8
+"""The share of the limit that a digest and the steps since may fill. The summarizer's prompt adds its own markup."""
 
 
 class ExampleSettings(Strict):
@@ -38,7 +43,7 @@ class ExampleSettings(Strict):
     max_tokens: int = Field(default=2_048, ge=32)
     """The longest summary asked for."""
     max_prompt_tokens: int = Field(default=32_768, ge=1)
-    """A run gives no example whose history is longer."""
+    """A longer history is given as a summary so far and the steps since, as in a live run."""
 
 
 @dataclass(frozen=True)
@@ -91,21 +96,48 @@ def comem_examples(
 
 def _examples(run: Run, limit: int, tally: Tally) -> Iterator[Example]:
     next_request = {id(edit): request for request in run.requests() for edit in request.edits}
+    digests = cache(partial(_digests, run, limit))
+    taught: Recap | None = None
     for context, event in before_compressions(run):
         if event.trigger != "background":
             continue
         assignment = saved_assignment(context.view, event)
-        prompt = assignment.prompt()
-        if sum(map(count_message, prompt)) > limit:
-            tally.warn(f"Histories of more than {limit:,} tokens (max_prompt_tokens) give no example.")
-            if event.content == _BLANK:
-                return  # Later ones would only be longer.
-            continue
+        prompt = _within(limit, assignment)
+        if not prompt and taught:
+            prompt = _within(limit, _after(taught, assignment))
+        if not prompt and (known := [recap for step, recap in digests() if step <= event.last]):
+            prompt = _within(limit, _after(known[-1], assignment))
         teacher = None if event.content == _BLANK else written_summary(event)
-        messages, reference = _agents_turn(event, next_request.get(id(event)) if run.retrofitted else None)
-        if teacher or reference:
-            name, cap = name_of(run), assignment.max_tokens
-            yield Example(run.instance_id, name, prompt, cap, teacher, messages, run.tools, reference)
+        taught = Recap(event.first, event.last, teacher) if teacher else None
+        request = next_request.get(id(event)) if run.retrofitted else None
+        messages, reference = _agents_turn(event, request)
+        if not prompt:
+            tally.warn(f"Some examples are left out: their newest steps alone pass max_prompt_tokens, {limit:,}.")
+        elif teacher or reference:
+            tools = request.tools if request else run.tools
+            yield Example(run.instance_id, run.name, prompt, assignment.max_tokens, teacher, messages, tools, reference)
+
+
+def _within(limit: int, assignment: Assignment) -> list[Message] | None:
+    prompt = assignment.prompt()
+    return prompt if sum(map(count_message, prompt)) <= limit else None
+
+
+def _after(recap: Recap, assignment: Assignment) -> Assignment:
+    """With `recap` in place of the steps that it covers: how a live summarizer gets a history past its window."""
+    since = [passage for passage in assignment.passages if passage.last > recap.last]
+    return replace(assignment, passages=[replace(recap, first=assignment.passages[0].first), *since])
+
+
+def _digests(run: Run, limit: int) -> list[tuple[int, Recap]]:
+    """What stands in for a summary so far where no model wrote one, with the step at which each was made."""
+    settings = Settings(mode="digest", budget=max(512, int(limit * _DIGEST_ROOM)), recall=False, workspace=False)
+    found = []
+    for context, event in before_compressions(replayed(run, settings)):
+        standing = [summary.source for summary in context.view.summaries() if summary.step < event.first]
+        text = "\n".join(one.content for one in (*standing, event))
+        found.append((context.view.latest_step, Recap(event.first, event.last, text)))
+    return found
 
 
 def _agents_turn(event: Compress, request: Request | None) -> tuple[list[Message], Message | None]:
@@ -122,7 +154,7 @@ def _with_blanks(run: Run, examples: ExampleSettings) -> Run:
     events = run.journal.events if run.journal and not run.retrofitted else []
     whole = next((event.at for event in events if isinstance(event, Compress)), len(run.history))
     background = BackgroundSettings(max_tokens=examples.max_tokens)
-    settings = Settings(mode="background", budget=examples.budget, recall=False, background=background)
+    settings = Settings(mode="background", budget=examples.budget, recall=False, workspace=False, background=background)
     played = replayed(
         replace(run, history=run.history[:whole]), settings, policy=_Blanks(settings, profile_of(run), examples.every)
     )
@@ -131,6 +163,8 @@ def _with_blanks(run: Run, examples: ExampleSettings) -> Run:
 
 class _Blanks(Policy):
     """The k-step-off schedule with no summarizer."""
+
+    starts_dormant = True
 
     def __init__(self, settings: Settings, profile: AgentProfile, every: int) -> None:
         super().__init__(settings, profile)
