@@ -3,6 +3,7 @@ import json
 import pytest
 
 from swemem_plugin import SwememError
+from swemem_plugin.runs.viewer.parts import parts_of
 from tests.support.bench import swemem
 from tests.support.harnesses import AGENT_KEY, both_harnesses, essence, harnesses, play
 from tests.support.models import bash, compress, emit
@@ -180,3 +181,21 @@ def test_a_run_s_page_never_overwrites_the_folder_s_other_runs(tmp_path):
     save_rollout(tmp_path, "yn")
     with pytest.raises(SwememError, match="inputs"):
         swemem("show", tmp_path, "--run", "task-0", "--html", tmp_path / "task-1/task-1.traj.json", "--force")
+
+
+def test_a_report_s_pages_never_overwrite_its_runs(tmp_path):
+    save_rollout(tmp_path / "runs", "yn")
+    arguments = ["report", tmp_path / "runs", "--html", tmp_path / "report.html", "--pages", tmp_path / "pages"]
+    swemem(*arguments)
+    (page := next((tmp_path / "pages").glob("task-0.*"))).unlink()
+    page.symlink_to(tmp_path / "runs/task-1/task-1.traj.json")
+    before = page.read_bytes()
+    with pytest.raises(SwememError, match="inputs"):
+        swemem(*arguments, "--force")
+    assert page.read_bytes() == before
+
+
+@pytest.mark.parametrize("field", ["reasoning_content", "reasoning"])
+def test_reasoning_is_shown_under_either_name(field):
+    reply = {"role": "assistant", "content": "Look.", field: "Hmm."}
+    assert [(part.kind, part.text) for part in parts_of(reply)] == [("thinking", "Hmm."), ("text", "Look.")]

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 from swemem_plugin.memory.actions import read_reply
-from swemem_plugin.memory.core.messages import THINKING_TYPES, Message, parse_arguments
+from swemem_plugin.memory.core.messages import THINKING_TYPES, Message, parse_arguments, reasoning_of
 
 HEADLINE_LENGTH = 160
 
@@ -19,8 +19,8 @@ class Part(NamedTuple):
 
 def parts_of(message: Message) -> Iterator[Part]:
     yield from map(_block, message.get("thinking_blocks") or ())
-    if message.get("reasoning_content") and not message.get("thinking_blocks"):
-        yield Part("thinking", str(message["reasoning_content"]), "thinking")
+    if (reasoning := reasoning_of(message)) and not message.get("thinking_blocks"):
+        yield Part("thinking", reasoning, "thinking")
     content = message.get("content")
     if isinstance(content, list):
         yield from map(_block, content)

@@ -35,14 +35,18 @@ def write_report_page(report: Report, path: Path, *, overwrite: bool = False, ru
     }
     write_page("report", values, path, overwrite=overwrite, inputs=report.inputs)
     if run_pages:
-        files = dict.fromkeys(trial.path for arm in report.arms for trial in arm.trials)
+        trials = [trial for arm in report.arms for trial in arm.trials]
+        # Found once, since comparing every page with every input is quadratic.
+        targets = {(run_pages / _page_name(trial)).resolve() for trial in trials}
+        at_risk = [file for file in report.inputs if file.resolve() in targets]
+        write, files = partial(_write_one, run_pages, overwrite, at_risk), dict.fromkeys(one.path for one in trials)
         # The report has already named the rows that cannot be read.
-        list(map_attempts(partial(_write_one, run_pages, overwrite), list(files), on_error=lambda error: None))
+        list(map_attempts(write, list(files), on_error=lambda error: None))
 
 
-def _write_one(folder: Path, overwrite: bool, attempts: list[Run]) -> None:
+def _write_one(folder: Path, overwrite: bool, inputs: list[Path], attempts: list[Run]) -> None:
     run = submitted(attempts)
-    write_run_page(run, folder / _page_name(run), overwrite=overwrite)
+    write_run_page(run, folder / _page_name(run), overwrite=overwrite, inputs=inputs)
 
 
 def _page_name(run: Run | Trial) -> str:
