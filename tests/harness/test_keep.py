@@ -10,9 +10,9 @@ from tests.support.models import Act, bash, compress, emit
 PARSE = "def parse(text):\n    if not text:\n        raise ValueError(text)\n    return text.split()"
 OUTPUTS = {
     "cat lex.py": f"import re\n\n\n{PARSE}\n\n\ndef unrelated():\n    return 1\n\n\nEND = 0\n",
-    "make": "2 failed",
+    "pytest": "2 failed",
 }
-READING = [bash("cat lex.py"), bash("make"), emit(900), emit(900, 1)]
+READING = [bash("cat lex.py"), bash("pytest"), emit(900), emit(900, 1)]
 
 
 def keeping(first, last, keep):
