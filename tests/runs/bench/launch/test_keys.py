@@ -1,12 +1,15 @@
 """Keys in every place that a bench's config has for them, and a server that quotes them all back."""
 
 import json
+import subprocess
 
 import pytest
 
 from swemem_plugin import SwememError
 from swemem_plugin.cli.demo.provider import Provider, Rejected
 from tests.support.bench import each_harness, needs_sandbox, solver, swemem, task_of, write_config
+from tests.support.docker_engine import swebench_row
+from tests.support.models import as_reply, bash
 
 KEYS = {place: f"hush-{place}-7f3a" for place in ("variable", "header", "query", "override", "shell", "second")}
 
@@ -55,6 +58,19 @@ def test_no_file_of_any_arm_holds_a_key(harness, tmp_path, monkeypatch):
     assert all(KEYS[place] in sent for place in ("variable", "header", "override", "second"))
     saved = next(text for name, text in files.items() if name.startswith("stock/") and ".traj" in name)
     assert harness["harness"] == "mini" or '\\"PAGER\\": \\"cat\\"' in saved
+
+
+@needs_sandbox
+def test_a_command_that_times_out_quotes_no_variable(tmp_path):
+    subprocess.run(["git", "init", "-q", repository := tmp_path / "repository"], check=True)
+    (rows := tmp_path / "rows.json").write_text(json.dumps([swebench_row("a__b-1")]))
+    place = {"environment_class": "bubblewrap", "cwd": str(repository), "timeout": 1, "env": {"GH_PAT": KEYS["shell"]}}
+    settings = {"dataset": str(rows), "arms": ["stock"], "evaluation": "none", "step_limit": 1}
+    with Provider(lambda request: as_reply(bash("sleep 9"))) as server:
+        config = write_config(tmp_path, server.url, overrides={"environment": place}, **settings)
+        assert swemem("bench", config, "--out", tmp_path / "out").exit_code == 0
+    saved = next(tmp_path.glob("out/stock/*/*/*.traj.json")).read_text()
+    assert "'GH_PAT', '****" in saved and KEYS["shell"] not in saved
 
 
 @needs_sandbox

@@ -1,7 +1,8 @@
 """A job, given to `mini-extra swebench`."""
 
 import json
-from collections.abc import Iterator
+import os
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
@@ -28,7 +29,7 @@ from swemem_plugin.memory.settings import Settings
 from swemem_plugin.memory.settings.base import Endpoint
 from swemem_plugin.memory.settings.secrets import config_without_secrets
 from swemem_plugin.runs.bench.launch.job import MINI_MODEL_CLASS, BatchJob, refuse_swemem_keys, unpacked_image
-from swemem_plugin.runs.bench.launch.keys import learn_keys, raising_no_keys
+from swemem_plugin.runs.bench.launch.keys import learn_keys, raising_no_keys, without_keys
 from swemem_plugin.runs.bench.launch.mini_environments import PrivateBubblewrap, SandboxEnvironment
 from swemem_plugin.runs.bench.launch.overflows import naming_overflows
 from swemem_plugin.runs.bench.launch.sandbox import sandbox
@@ -61,9 +62,9 @@ def configure(job: BatchJob, priced: bool) -> dict[str, Any]:
         "model": {"model_name": job.model or "unnamed", "model_kwargs": job.kwargs | reach},
     }
     config = recursive_merge(*bases, ours, job.overrides)
-    learn_keys(config, job.swemem)
     refuse_swemem_keys(config)
     environment = config.setdefault("environment", {})
+    learn_keys(config, job.swemem, {"env": {name: os.getenv(name) for name in environment.get("forward_env", ())}})
     if job.images or environment.get("environment_class") == "bubblewrap":
         environment["environment_class"] = _path_of(PrivateBubblewrap)
     if environment.get("environment_class", "docker") == "docker":
@@ -206,10 +207,20 @@ def run(job: BatchJob, config: dict[str, Any]) -> None:
     logger.handlers.pop().close()  # This folder's log, which mini never lets go of.
 
 
+def _quoting_no_keys(execute: Callable[..., dict[str, Any]], *arguments: Any, **options: Any) -> dict[str, Any]:
+    """After a timeout, mini quotes the container's whole command line, with the value of each variable."""
+    output = execute(*arguments, **options)
+    for holder, key in ((output, "exception_info"), (output.get("extra", {}), "exception")):
+        if holder.get(key):
+            holder[key] = without_keys(holder[key])
+    return output
+
+
 class BenchAgent(swebench.ProgressTrackingAgent):
-    """The agent of every arm. It sends what mini's own sends."""
+    """The agent of every arm. It sends what mini's own sends, but for keys."""
 
     def run(self, *arguments: Any, **options: Any) -> dict[str, Any]:
+        self.env.execute = partial(_quoting_no_keys, self.env.execute)
         try:
             ending = super().run(*arguments, **options)
             # In a container that has died every command fails, until a limit ends the run as if the agent had.
