@@ -9,11 +9,12 @@ _PROGRAMS = ("bash", "sh", "git", "patch", "timeout", "base64", "cat", "sed", "s
 # It reports as pytest does with -rA and --verbose.
 _TESTS = ". ./calc.sh; for t in tests/*.sh; do . $t && is=PASSED || is=FAILED; echo $t $is; echo $is $t; done"
 _FILES = {
+    "etc/hosts": "",
     "testbed/calc.sh": "add() { echo $(($1 - $2)); }\n\nzero() { echo 0; }\n",
     "testbed/tests/old.sh": '[ "$(zero)" = 0 ]\n',
     "opt/miniconda3/bin/activate": "conda() { :; }\n",
-    # Only the image's own PATH finds it, and a variable that is meant for the agent stops it.
-    "opt/own/bin/pytest": f'#!/bin/bash\n[ "$TQDM_DISABLE" ] && exit\n{_TESTS}\n',
+    # Only the image's own PATH finds it. It needs `localhost`, and a variable that is meant for the agent stops it.
+    "opt/own/bin/pytest": f"#!/bin/bash\n[[ $TQDM_DISABLE || $(</etc/hosts) != *localhost* ]] && exit\n{_TESTS}\n",
     ".singularity.d/env/10-docker2singularity.sh": 'export PATH="/opt/own/bin:/usr/bin"\n',
 }
 TEST_PATCH = """diff --git a/tests/new.sh b/tests/new.sh

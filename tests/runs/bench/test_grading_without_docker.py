@@ -89,6 +89,16 @@ def test_rebench_rows_bring_their_own_rules(image, grader_for):
     assert grader.grade(PATCHES, "stock") == VERDICTS
 
 
+def test_a_later_rebench_image_has_conda_elsewhere_and_is_not_rebuilt(image, grader_for, tmp_path):
+    later = image.copy(tmp_path / "calc", follow_symlinks=False, preserve_metadata=True)
+    (later / "opt/own").rename(later / "opt/env")
+    (later / "opt/conda/etc/profile.d").mkdir(parents=True)
+    (later / "opt/conda/etc/profile.d/conda.sh").write_text("conda() { PATH=/opt/env/bin:$PATH; }\n")
+    config = {"install": "exit", "test_cmd": ["pytest", "-rA"], "log_parser": "parse_log_pytest_v2"}
+    grader = grader_for([rebench_task("right") | {"install_config": config}], images=str(tmp_path))
+    assert grader.grade({"right": PATCHES["right"]}, "stock") == {"right": "resolved"}
+
+
 @pytest.mark.parametrize(("task", "variable"), [(smith_task, "SWESMITH_PYTHON"), (gym_task, "SWEGYM_PYTHON")])
 def test_smith_and_gym_are_graded_by_their_own_packages(task, variable, image, grader_for, tmp_path):
     python = os.environ.get(variable) or pytest.skip(f"{variable} does not name a Python that holds the package")

@@ -4,6 +4,7 @@ import json
 import shutil
 import subprocess
 import sys
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from hashlib import sha256
 from pathlib import Path
@@ -42,7 +43,7 @@ class Grader:
         """The rows that their maker's rules cannot test, each with the cause. Ask before any run is paid for."""
         if not self.maker or self._config.evaluation == "none" or self._uses_docker:
             return {}
-        plans = zip(self._instances, self._plans(list(self._instances)), strict=True)
+        plans = zip(self._instances, self._plans(self._instances), strict=True)
         return {name: plan["error"] for name, plan in plans if "error" in plan}
 
     @property
@@ -94,8 +95,10 @@ class Grader:
             write_json(log.with_name("report.json"), {log.parent.name: report})
         return folders
 
-    def _plans(self, names: list[str]) -> list[dict[str, Any]]:
-        return self._rules.ask("plan", [self._instances[name].model_dump() for name in names])
+    def _plans(self, names: Iterable[str]) -> Iterator[dict[str, Any]]:
+        """One row at a time, since SWE-smith's lists of tests come to gigabytes."""
+        for name in names:
+            yield from self._rules.ask("plan", [self._instances[name].model_dump()])
 
 
 def grade_locally(task: LocalTask, patch: str, log: Path) -> Verdict:

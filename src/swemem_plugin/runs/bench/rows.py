@@ -90,7 +90,7 @@ class InstallConfig(BaseModel):
 
     model_config = ConfigDict(extra="allow")
 
-    test_cmd: str
+    test_cmd: str | list[str]
     log_parser: str
 
 

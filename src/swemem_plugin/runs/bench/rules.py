@@ -73,20 +73,24 @@ class RebenchRules:
         config, files = row["install_config"], self._files(row["test_patch"])
         if config["log_parser"] not in self._parsers:
             raise ValueError(f"swebench has no parser named {config['log_parser']}")
+        command = config["test_cmd"] if isinstance(config["test_cmd"], str) else " ".join(config["test_cmd"])
         existing = [file.source_file[2:] for file in files if file.source_file.startswith("a/")]
         kept = [file.path for file in files if not file.is_removed_file]
         tests = [path for path in kept if not path.endswith(tuple(self._constants.NON_TEST_EXTS))]
+        if row["repo"] == "django/django":  # Its runner takes modules.
+            tests = [path.removeprefix("tests/").removesuffix(".py").replace("/", ".") for path in tests]
         script = _script(
-            "source /opt/miniconda3/bin/activate",
+            # Later images keep conda in the first place.
+            "source /opt/conda/etc/profile.d/conda.sh || source /opt/miniconda3/bin/activate",
             "conda activate testbed",
             "cd /testbed",
             *(config.get("eval_commands") or ()),
             "git config --global --add safe.directory /testbed",
-            config.get("install") or "",
+            "" if row.get("image_name") else config.get("install") or "",  # As there, a named image is not rebuilt.
             shlex.join(["git", "checkout", row["base_commit"], *existing]),
             f"git apply -v - <<'END_OF_TEST_PATCH'\n{row['test_patch']}\nEND_OF_TEST_PATCH",
             f": '{self._constants.START_TEST_OUTPUT}'",
-            f"{config['test_cmd']} {shlex.join(tests)}",
+            f"{command} {shlex.join(tests)}",
             f": '{self._constants.END_TEST_OUTPUT}'",
         )
         return _plan(_GIT_APPLY, script)

@@ -13,7 +13,9 @@ from swemem_plugin.runs.bench.launch.sandbox import Sandbox
 
 _AS_IN_A_CONTAINER = (
     *("--unshare-user", "--uid", "0", "--gid", "0", "--proc", "/proc", "--dev", "/dev", "--new-session"),
-    *("--ro-bind-try", "/etc/resolv.conf", "/etc/resolv.conf", "--setenv", "HOME", "/root"),
+    # An engine supplies these two files. An image's own are empty, and a test could not find `localhost`.
+    *("--ro-bind-try", "/etc/resolv.conf", "/etc/resolv.conf", "--ro-bind-try", "/etc/hosts", "/etc/hosts"),
+    *("--setenv", "HOME", "/root"),
     *("--setenv", "PATH", "/opt/miniconda3/bin:/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"),
 )
 _IMAGE_VARIABLES = ".singularity.d/env/10-docker2singularity.sh"
