@@ -7,6 +7,7 @@ import pytest
 from swemem_plugin import SwememError
 from tests.support.datasets import GRANITE, read_rows, record, swemem
 from tests.support.models import bash, emit
+from tests.support.saved_formats import messages_row, write_rows
 
 
 def save(path, instance, reward, said="```bash\nls\n```"):
@@ -172,3 +173,16 @@ def test_an_old_sweagent_run_with_too_few_tokens_for_its_history_is_left_out(tmp
     printed = swemem("export", tmp_path, "--unlabelled", "--out", tmp_path / "o.jsonl")
     assert ("1 whose prompts cannot be rebuilt" in printed) == left_out
     assert len(read_rows(tmp_path / "o.jsonl")) == 2 - left_out
+
+
+@pytest.mark.parametrize("format", ["openai", "atif"])
+def test_reasoning_is_kept_under_either_name(format, tmp_path):
+    row = messages_row(resolved=True)
+    replies = [message for message in row["messages"] if message["role"] == "assistant"]
+    replies[0]["reasoning"], replies[1]["reasoning_content"] = "First look.", "Then read."
+    swemem(
+        "export", write_rows(tmp_path / "in.jsonl", [row]), "--format", format, "--out", out := tmp_path / "out.jsonl"
+    )
+    [written] = read_rows(out)
+    thoughts = [one.get("reasoning_content") for one in written.get("messages") or written["steps"]]
+    assert list(filter(None, thoughts)) == ["First look.", "Then read."]

@@ -10,7 +10,7 @@ from typing import Any
 
 from swemem_plugin import SwememError
 from swemem_plugin.memory.core.events import Call, Compress, Usage
-from swemem_plugin.memory.core.messages import Message, is_from_the_user, parse_arguments, text_of
+from swemem_plugin.memory.core.messages import Message, is_from_the_user, parse_arguments, reasoning_of, text_of
 from swemem_plugin.runs.dataset.source import HOLDS_A_KEY, Source, Tally, holds_a_key
 from swemem_plugin.runs.dataset.writers import compact_json, encoded, row_writer
 from swemem_plugin.runs.run import Run
@@ -159,7 +159,7 @@ def _reply(message: Message, at: int, usage: Usage) -> _Step:
     return _known(
         source="agent",
         message=_content(message),
-        reasoning_content=message.get("reasoning_content"),
+        reasoning_content=reasoning_of(message) or None,
         tool_calls=calls or None,
         metrics=_known(**vars(usage)) or None,
     )

@@ -7,7 +7,8 @@ from pathlib import Path
 from typing import Any
 
 from swemem_plugin import SwememError
-from swemem_plugin.memory.core.messages import Message
+from swemem_plugin.memory.core.messages import Message, reasoning_of
+from swemem_plugin.memory.core.text_calls import PARAMETERS
 from swemem_plugin.runs.dataset.records import DataSettings, Record, records
 from swemem_plugin.runs.dataset.segments import Segment
 from swemem_plugin.runs.dataset.source import Source, Tally, is_validation
@@ -105,10 +106,8 @@ class Export:
                 yield Batch(record.provenance["instance_id"], content, len(rows), lengths, trained)
 
     def _rows(self, record: Record, tally: Tally) -> tuple[list[Row], list[TokenRow]]:
-        if any(
-            not one.tools and one.messages[place].get("tool_calls") for one in record.segments for place in one.targets
-        ):
-            tally.warn("Some runs call tools whose schemas their files do not hold, so their rows have none.")
+        if any(map(_lacks_schemas, record.segments)):
+            tally.warn("Some runs call tools whose schemas their files do not hold, so their rows lack them too.")
         if self.format == "openai":
             return [_message_row(segment, text_only=self.out.suffix == ".parquet") for segment in record.segments], []
         rows = token_rows(record.segments, self.tokenizer)
@@ -128,6 +127,12 @@ class Export:
         return columns | {"logprobs": row.logprobs} if with_logprobs else columns
 
 
+def _lacks_schemas(segment: Segment) -> bool:
+    has_only_ours = all(tool.get("function", tool).get("name") in PARAMETERS for tool in segment.tools)
+    calls = (call for place in segment.targets for call in segment.messages[place].get("tool_calls") or ())
+    return has_only_ours and any(call["function"]["name"] not in PARAMETERS for call in calls)
+
+
 def _message_row(segment: Segment, *, text_only: bool) -> Row:
     messages = [_standard(message) for message in segment.messages]
     for place, message in enumerate(messages):
@@ -141,7 +146,8 @@ def _message_row(segment: Segment, *, text_only: bool) -> Row:
 def _standard(message: Message) -> Message:
     """Less each provider's own fields, such as signatures, which mean nothing to a trainer."""
     kept = {"role": message["role"], "content": message.get("content")}
-    kept |= {key: message[key] for key in ("reasoning_content", "tool_call_id") if message.get(key)}
+    optional = {"reasoning_content": reasoning_of(message), "tool_call_id": message.get("tool_call_id")}
+    kept |= {key: value for key, value in optional.items() if value}
     if message.get("tool_calls"):
         kept["tool_calls"] = [
             tool_call(call.get("id"), call["function"]["name"], call["function"].get("arguments"))
