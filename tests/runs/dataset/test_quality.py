@@ -2,10 +2,14 @@ import json
 
 import pytest
 
+from swemem_plugin import Memory
+from swemem_plugin.cli.demo.provider import Provider
 from swemem_plugin.runs.dataset.quality import Rules
-from tests.support.datasets import record, trained
+from tests.support.datasets import read_rows, record, swemem, targets, trained
 from tests.support.harnesses import harnesses
-from tests.support.models import Act, as_reply, bash, compress, emit, filler
+from tests.support.loop import BASH, HEAD
+from tests.support.models import as_reply, bash, compress, emit, filler, recall
+from tests.support.saved_formats import messages_row, write_rows
 
 FILES = {
     f"cat {n}": "".join(f"def part{n}_step_{k}(value): return value + {k}\n" for k in range(25)) for n in range(1, 9)
@@ -62,7 +66,6 @@ def test_steps_keep_their_numbers_after_an_earlier_compression(tmp_path):
         ([READS[0], bash("edit a"), READS[0], bash("edit b"), READS[0]], {}),
         ([as_reply(READS[0]) | {"content": "Let me think again. " * 200}], {"repetitive": 1}),
         ([as_reply(READS[0]) | {"finish_reason": "length"}], {"truncated": 1}),
-        ([Act("recall", {})], {"invalid": 1}),
     ],
 )
 def test_replies_of_low_quality(tmp_path, turns, expected):
@@ -92,3 +95,40 @@ def test_going_on_with_less_than_tau_left_is_masked_only_where_compress_is_offer
     assert not trained(record(tmp_path / "digest", steps, {"mode": "digest", "budget": 3_000}).path, Rules(tau=1))[
         1
     ].masked
+
+
+@harnesses("mini", "mini-text")
+def test_our_own_export_read_back_trains_the_same_replies(harness, tmp_path):
+    turns = [*READS, compress(7, 2), compress(1, 5, about(1, 2, 3, 4, 5))]
+    outcome = record(tmp_path, turns, {"budget": 32_000}, outputs=FILES, harness=harness)
+    swemem("export", outcome.path, "--unlabelled", "--out", first := tmp_path / "first.jsonl")
+    assert "masked" not in swemem("export", first, "--unlabelled", "--out", second := tmp_path / "second.jsonl")
+    assert targets(read_rows(second)) == targets(read_rows(first))
+
+
+def test_a_tool_that_is_offered_later_may_be_called(tmp_path):
+    turns = [*(emit(230, seed) for seed in range(16)), recall(step_number=1)]
+    assert trained(record(tmp_path, turns, {"mode": "digest", "budget": 3_000}).path)[1].masked == {}
+
+
+def test_a_loop_s_closing_answer_is_trained(tmp_path):
+    with Provider(lambda request: {"content": "It is mended."}) as provider, Memory() as memory:
+        memory.completion(model="openai/gpt-4o", api_base=provider.url, api_key="none", messages=HEAD, tools=[BASH])
+        memory.save(path := tmp_path / "run.traj.json")
+    one, tally = trained(path)
+    assert (one.decisions[-1].reply["content"], tally.masked) == ("It is mended.", {})
+
+
+def test_a_reply_with_no_action_is_invalid_where_the_harness_complained(tmp_path):
+    said = [("assistant", "Hm."), ("user", "Please continue."), ("assistant", "It is mended.")]
+    row = messages_row()
+    row["messages"] += [{"role": role, "content": text} for role, text in said]
+    one, tally = trained(write_rows(tmp_path / "rows.jsonl", [row]))
+    assert (one.decisions[-1].reply["content"], tally.masked) == ("It is mended.", {"invalid": 1})
+
+
+@pytest.mark.parametrize(("name", "arguments"), [("bash", "{}"), ("bash", '{"command": "l'), ("zsh", "{}")])
+def test_a_call_that_does_not_fit_the_tools_is_invalid(name, arguments, tmp_path):
+    reply = {"role": "assistant", "tool_calls": [{"id": "1", "function": {"name": name, "arguments": arguments}}]}
+    rows = [{"messages": [*HEAD, reply, {"role": "assistant", "content": "I give up."}], "tools": [BASH]}]
+    assert trained(write_rows(tmp_path / "rows.jsonl", rows))[1].masked == {"invalid": 1}

@@ -11,8 +11,8 @@ from pydantic import Field, model_validator
 
 from swemem_plugin.memory.actions import command_of, readable_text
 from swemem_plugin.memory.core.events import Compress
-from swemem_plugin.memory.core.messages import Message, calls_of, full_text, text_of
-from swemem_plugin.memory.core.text_calls import parse_call
+from swemem_plugin.memory.core.messages import Message, calls_of, full_text, is_from_the_user, text_of
+from swemem_plugin.memory.core.text_calls import PARAMETERS, parse_call
 from swemem_plugin.memory.policies.evidence import names_in
 from swemem_plugin.memory.policies.tool import COMPRESS_TOOL
 from swemem_plugin.memory.settings.base import Strict
@@ -26,6 +26,8 @@ _LONG_REPLY = 1_000
 _BABBLE_RATIO = 0.06
 """Prose and code deflate to about a third; a phrase said over and over, to almost nothing."""
 _TELLING_NAMES = 3
+_ALWAYS_ACTING = ("mini", "sweagent")
+"""These harnesses end a run with a command, where other agents end it with an answer."""
 _FORMAT_ERROR = re.compile(r"\s*(?:Please always provide EXACTLY ONE action|Your output was not formatted correctly)")
 """The text-mode harnesses that keep a malformed reply in their history answer it so."""
 
@@ -57,7 +59,6 @@ class Inspector:
 
     def __init__(self, run: Run, decisions: Sequence[Decision], rules: Rules) -> None:
         self.run, self.decisions, self.rules = run, decisions, rules
-        self._schemas = {tool["function"]["name"]: tool["function"] for tool in run.tools if "function" in tool}
 
     def faults(self) -> list[str | None]:
         """The paper's rules: for replies of low quality, and for poor compressions."""
@@ -70,7 +71,7 @@ class Inspector:
                 faults.append(_reply_fault(decision) or self._compression_fault(decision, decision.compression))
             else:
                 acts.append((command_of(decision.reply), self._result(decision)))
-                invalid = "invalid" if self._is_invalid(decision.reply, *acts[-1]) else None
+                invalid = "invalid" if self._is_invalid(decision, decision.reply, *acts[-1]) else None
                 faults.append(_reply_fault(decision) or invalid or ("repetitive" if _closes_loop(acts) else None))
         return faults
 
@@ -84,6 +85,8 @@ class Inspector:
     def _bad_example(self, decision: Decision) -> str | None:
         if decision.compression:
             return "over_budget" if decision.left < 0 else None
+        if decision.call.at in self.run.untrained:  # Synthesis gives such a reply a prompt, but it stays untrained.
+            return "only_context"
         if self.is_late(decision):
             return "ignored_reminder"
         # The action was chosen with the full history. Trained without its evidence, it would teach guessing.
@@ -98,18 +101,30 @@ class Inspector:
     def _result(self, decision: Decision) -> str:
         return "".join(map(text_of, self.run.history[decision.call.at + 1 : decision.call.at + 2]))
 
-    def _is_invalid(self, reply: Message, command: str, result: str) -> bool:
-        """Whether a reply is no usable action. Only a refused `compress` call comes here."""
+    def _is_invalid(self, decision: Decision, reply: Message, command: str, result: str) -> bool:
+        """Whether a reply is no usable action. With a journal, only a refused `compress` call comes here."""
         if self.run.as_text:
-            return not command or bool(_FORMAT_ERROR.match(result) or parse_call(text_of(reply), [COMPRESS_TOOL]))
+            if parse_call(text_of(reply), [COMPRESS_TOOL]):
+                return bool(self.run.journal)
+            return bool(_FORMAT_ERROR.match(result)) or not (command or self._is_an_answer(decision))
         calls = calls_of(reply)
+        schemas = {tool["function"]["name"]: tool["function"] for tool in decision.tools if "function" in tool}
+        # Where the file lacks the harness's schemas, it may still have ours.
+        names_are_known = not schemas.keys() <= PARAMETERS.keys()
         for call in calls:
-            if call.arguments is None or call.name == "compress" or (self._schemas and call.name not in self._schemas):
+            is_refused = call.name == "compress" and self.run.journal
+            if call.arguments is None or is_refused or (names_are_known and call.name not in schemas):
                 return True
-            required = self._schemas.get(call.name, {}).get("parameters", {}).get("required", ())
+            required = schemas.get(call.name, {}).get("parameters", {}).get("required", ())
             if not call.arguments.keys() >= set(required):
                 return True
-        return not calls
+        return not (calls or self._is_an_answer(decision))
+
+    def _is_an_answer(self, decision: Decision) -> bool:
+        """Whether a reply with no action speaks to the user. A harness that wanted one complains in the user's role."""
+        following = self.run.history[decision.call.at + 1 : decision.call.at + 2]
+        complained = any(message["role"] == "user" and not is_from_the_user(message) for message in following)
+        return not complained and self.run.harness not in _ALWAYS_ACTING
 
     def _compression_fault(self, decision: Decision, event: Compress) -> str | None:
         rules = self.rules
