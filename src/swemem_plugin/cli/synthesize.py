@@ -42,6 +42,7 @@ def synthesize(
     from swemem_plugin.runs.dataset.answers import Account
     from swemem_plugin.runs.dataset.source import Source, Tally
     from swemem_plugin.runs.dataset.synthesis import DEFAULTS, Synthesis
+    from swemem_plugin.runs.readers.rows import has_rows
 
     flags = {"mode": mode and mode.value, "budget": budget, "summarizer.model": model, "summarizer.api_base": api_base}
     files = [layers.swemem_section(layers.read_yaml(file)) for file in config or ()]
@@ -55,7 +56,7 @@ def synthesize(
     job = Synthesis(paths, out, settings, account, tally)
     console = Console(stderr=True)
     with Progress(console=console, transient=True, disable=not console.is_terminal) as progress:
-        bar = progress.add_task("Runs", total=len(source.files))
+        bar = progress.add_task("Runs", total=None if any(map(has_rows, source.files)) else len(source.files))
         for _ in job.run(source, failed_too=failed):
             progress.update(bar, completed=job.written + tally.left_out.total())
     tally.print(

@@ -11,10 +11,20 @@ from swemem_plugin.memory.core.messages import calls_of
 from swemem_plugin.runs.dataset.comem import ExampleSettings, comem_examples
 from swemem_plugin.runs.dataset.source import Source, Tally
 from swemem_plugin.runs.labels import Labels
-from swemem_plugin.runs.readers import read_file
+from swemem_plugin.runs.readers import read_file, read_runs
 from tests.support.datasets import record, swemem, trained
 from tests.support.harnesses import AGENT_KEY, harnesses
-from tests.support.models import bash, emit
+from tests.support.models import bash, emit, filler
+from tests.support.recordings import messages_of, step
+from tests.support.saved_formats import (
+    agent_step,
+    atif,
+    harbor_trial,
+    messages_row,
+    openhands_row,
+    openhands_step,
+    write_rows,
+)
 from tests.support.second_model import PATIENCE, asked, second_model
 
 STEPS = [emit(230, seed) for seed in range(24)]
@@ -28,7 +38,7 @@ def synthesize(folder, provider, *more, model="openai/small"):
 
 
 def written(folder):
-    return sorted(path for path in (folder / "new").rglob("*.traj*") if "reward" not in path.name)
+    return sorted((folder / "new").rglob("*.traj*"))
 
 
 @harnesses("mini", "mini-text", "mini-responses", "sweagent", "sweagent-thought")
@@ -47,6 +57,56 @@ def test_a_recorded_run_gains_compress_calls_and_keeps_its_label(harness, tmp_pa
     assert sum(bool(decision.compression) for decision in trained(path)[0].decisions) >= 2
     saved = "".join(file.read_text() for file in (tmp_path / "new").rglob("*") if file.is_file())
     assert not any(secret in saved for secret in (AGENT_KEY, KEY, small.url))
+
+
+@pytest.mark.parametrize("kind", ["messages", "harbor", "openhands"])
+def test_each_row_or_trial_gets_a_file_with_its_own_label(kind, tmp_path):
+    outputs = {f"cat {number}": filler(230, number) for number in range(12)}
+    rollouts = [("a-1", True), ("a-1", False), ("a-2", True)]
+    if kind == "harbor":
+        steps = [agent_step(number, *one) for number, one in enumerate(outputs.items(), 1)]
+        for number, (task, passed) in enumerate(rollouts):  # With no schemas, as Claude Code's.
+            harbor_trial(tmp_path / "runs" / str(number), task, int(passed), atif(steps, agent={"name": "claude-code"}))
+    elif kind == "openhands":
+        events = [event for command in outputs for event in openhands_step(f"reply to {command}", command)]
+        events = [event | {"content": filler(230)} if "observation" in event else event for event in events]
+        rows = [openhands_row(task, events, report={"resolved": passed}) for task, passed in rollouts]
+        write_rows(tmp_path / "runs" / "output.jsonl", rows)
+    else:
+        messages = messages_of([step(*one) for one in outputs.items()])
+        rows = [{"instance_id": task, "messages": messages, "resolved": passed} for task, passed in rollouts]
+        write_rows(tmp_path / "runs" / "train.jsonl", rows)
+    with Provider(second_model) as small:
+        assert "Wrote 2 runs" in synthesize(tmp_path, small)
+        printed = synthesize(tmp_path, small, "--failed")
+    assert "2 written before" in printed
+    assert "Wrote 1 runs" in printed
+    labels, runs = Labels([tmp_path / "new"]), list(read_runs(tmp_path / "new"))
+    assert [(run.instance_id, labels.reward(run)) for run in runs] == rollouts
+    one, tally = trained(runs[0].path)
+    assert one.run.as_text == next(read_runs(tmp_path / "runs")).as_text
+    assert any(decision.compression for decision in one.decisions)
+    assert "invalid" not in tally.masked
+
+
+def test_the_rows_hold_nothing_that_the_paper_s_do_not(tmp_path):
+    record(tmp_path / "runs", [bash("echo 1 > made.py"), *STEPS], reward=1)
+    with Provider(second_model) as small:
+        synthesize(tmp_path, small)
+    swemem("export", tmp_path / "new", "--out", out := tmp_path / "rows.jsonl")
+    assert "<memory_summary" in out.read_text()
+    assert not any(ours in out.read_text() for ours in ("recall", "workspace_changes", '"keep"'))
+
+
+def test_an_export_s_rows_keep_their_weights_and_are_not_compressed_twice(tmp_path):
+    record(tmp_path / "old", STEPS[:2], {"budget": 4_000}, reward=1)
+    swemem("export", tmp_path / "old", "--out", tmp_path / "runs" / "ours.jsonl")
+    row = messages_row()
+    row["messages"][2]["weight"] = 0
+    write_rows(tmp_path / "runs" / "plain.jsonl", [row])
+    with Provider(second_model) as small:
+        assert "1 made with the plugin" in synthesize(tmp_path, small)
+    assert trained(tmp_path / "new")[1].masked == {"only_context": 1}
 
 
 def test_a_retrofitted_run_does_not_pass_for_a_live_one(tmp_path):

@@ -5,26 +5,27 @@ import json
 import os
 import shutil
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from swemem_plugin import SwememError
 from swemem_plugin.files import write_json
-from swemem_plugin.memory.core.dialects import from_mini
 from swemem_plugin.memory.core.events import Compress, Incident
 from swemem_plugin.memory.policies.background import Background
 from swemem_plugin.memory.policies.monitor import Monitor
 from swemem_plugin.memory.session import Session
 from swemem_plugin.memory.settings import Settings
 from swemem_plugin.runs.dataset.answers import Account, CachedSummarizer, concurrently
-from swemem_plugin.runs.dataset.origin import ELIDED, is_elided
+from swemem_plugin.runs.dataset.origin import ELIDED, is_elided, used_the_plugin
 from swemem_plugin.runs.dataset.source import Source, Tally
+from swemem_plugin.runs.readers.finding import TRAJECTORY_ENDINGS
 from swemem_plugin.runs.replay.playback import play, profile_of
 from swemem_plugin.runs.run import Run
 
-DEFAULTS = {"mode": "monitor", "background": {"lag": 2, "swap": "at_once"}}
-"""A recorded run takes no time, so the teacher is waited for, and no summary that was paid for is held back."""
+DEFAULTS = {"mode": "monitor", "recall": False, "workspace": False, "background": {"lag": 2, "swap": "at_once"}}
+"""The papers' prompts, with none of our additions. A recorded run takes no time, so the teacher is waited for, and no
+summary that was paid for is held back."""
+_WRITTEN_BEFORE = "written before"
 
 
 class Synthesis:
@@ -38,19 +39,22 @@ class Synthesis:
         self._out, self._settings, self._account, self._tally = out, settings, account, tally
         self._incidents: list[str] = []
         self.written = 0
-        self.written_before = 0
         self.compressions = 0
         self.unfinished = 0
+
+    @property
+    def written_before(self) -> int:
+        return self._tally.left_out[_WRITTEN_BEFORE]
 
     def run(self, source: Source, *, failed_too: bool) -> Iterator[None]:
         """Yields after each run, for a progress bar."""
         self._claim_folder()
         tally = self._tally
+        # A finished file is not even opened. A data set's finished rows are passed over as they come.
         files = [file for file in source.files if not self._target(file).exists()]
-        self.written_before = len(source.files) - len(files)
-        if self.written_before:
-            tally.read += self.written_before
-            tally.left_out["written before"] += self.written_before
+        if done := len(source.files) - len(files):
+            tally.read += done
+            tally.left_out[_WRITTEN_BEFORE] += done
         runs = filter(self._is_wanted, (source.runs if failed_too else source.passing)(tally, files))
         for outcome in concurrently(self._retrofit, runs, self._settings.summarizer.concurrency, self._account):
             if isinstance(outcome, str):
@@ -77,13 +81,17 @@ class Synthesis:
                 raise SwememError(f"{self._out} was begun with other runs or settings (see {record}). Name another.")
         write_json(record, job)
 
-    def _target(self, file: Path) -> Path:
-        return self._out / (file.parent.resolve() / file.name).relative_to(self._root)
+    def _target(self, file: Path, row: int | None = None) -> Path:
+        """Named as the run is, with an ending that marks a trajectory in any folder."""
+        name = f"{file.name}#{row}" if row else file.name
+        ending = "" if name.lower().endswith(TRAJECTORY_ENDINGS) else ".traj.json"
+        return self._out / (file.parent.resolve() / f"{name}{ending}").relative_to(self._root)
 
     def _is_wanted(self, labelled: tuple[Run, float | None]) -> bool:
         run = labelled[0]
         reasons = {
-            "made with the plugin": run.journal is not None,
+            _WRITTEN_BEFORE: self._target(run.path, run.row).exists(),
+            "made with the plugin": used_the_plugin(run),
             "that are retry attempts, and not the one submitted": not run.chosen,
             "made without the full history": self._settings.mode == "background" and is_elided(run),
             "with no step": not run.replies,
@@ -97,10 +105,8 @@ class Synthesis:
         run, reward = labelled
         if self._account.spent:
             return "the cost limit is reached"
-        # A journal's hashes must hold for the messages as they will be read back.
-        run = replace(run, history=[from_mini(message) for message in run.history])
-        target, profile = self._target(run.path), profile_of(run)
-        answers = self._out / ".answers" / hashlib.sha256(os.fsencode(run.path.resolve())).hexdigest()[:16]
+        target, profile = self._target(run.path, run.row), profile_of(run)
+        answers = self._out / ".answers" / hashlib.sha256(os.fsencode(target.relative_to(self._out))).hexdigest()[:16]
         summarizer = CachedSummarizer(self._settings.summarizer, answers, self._account)
         policy = Monitor if self._settings.mode == "monitor" else Background
         session = Session(self._settings, profile, policy=policy(self._settings, profile, summarizer))
@@ -111,27 +117,22 @@ class Synthesis:
 
         events = session.journal.events
         self._incidents.extend([f"{target}: {event.text}" for event in events if isinstance(event, Incident)])
-        if reward is not None:
-            label = {"instance_id": run.instance_id, "reward": reward, "path": f"./{target.name}"}
-            write_json(target.with_name(f"{target.name}.reward.json"), [label])
-        write_json(target, _trajectory(run, session), indent=None)
+        write_json(target, _trajectory(run, reward, session), indent=None)
         shutil.rmtree(answers, ignore_errors=True)
         return sum(isinstance(event, Compress) and event.trigger != "forced" for event in events)
 
 
-def _trajectory(run: Run, session: Session) -> dict[str, Any]:
-    """The new file, in its harness's shape. The old config can hold a key, so only the model's name is copied."""
-    info: dict[str, Any] = {
+def _trajectory(run: Run, reward: float | None, session: Session) -> dict[str, Any]:
+    """The new file, in our own format. The old config can hold a key, so only the model's name is copied."""
+    info = {
+        "harness": run.harness,
+        "model": run.model,
         "exit_status": run.exit_status,
         "submission": run.submission,
+        "reward": reward,
+        "demos": sorted(run.demos),
+        "untrained": sorted(run.untrained),
         "retrofitted": True,
         "swemem": session.journal.dump(),
     }
-    if run.harness == "mini":
-        info |= {"config": {"model": {"model_name": run.model}}}
-        return {"messages": session.history, "info": info, "instance_id": run.instance_id}
-    history = [
-        message | {"is_demo": at in run.demos, "tool_call_ids": [message.get("tool_call_id")]}
-        for at, message in enumerate(session.history)
-    ]
-    return {"history": history, "info": info, "replay_config": {"agent": {"model": {"name": run.model}}}}
+    return {"trajectory_format": "swemem-1", "instance_id": run.instance_id, "messages": session.history, "info": info}

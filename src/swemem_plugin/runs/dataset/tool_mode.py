@@ -4,6 +4,7 @@ import json
 from collections.abc import Iterator
 from dataclasses import replace
 
+from swemem_plugin.memory.core import markers
 from swemem_plugin.memory.core.events import Call, Compress, Event, Start, Tag
 from swemem_plugin.memory.core.journal import Journal, Request
 from swemem_plugin.memory.core.messages import Message
@@ -66,11 +67,11 @@ class _Recount:
         yield self._sent(request.call)
 
     def _recounted(self, old: Compress) -> Compress:
-        new = self._context.compression(old.first, old.last, old.content, old.trigger, old.remaining_work)
-        status = old.status and new.status
-        return replace(
-            old, status=status, left_before=new.left_before, left_after=new.left_after, reminded=new.reminded
-        )
+        context = self._context
+        new = context.compression(old.first, old.last, old.content, old.trigger, old.remaining_work, old.kept)
+        left = max(0, new.left_after - context.text_tokens(old.changes))
+        status = old.status and markers.status(old.first, old.last, left)
+        return replace(old, status=status, left_before=new.left_before, left_after=left, reminded=new.reminded)
 
     def _sent(self, call: Call) -> Call:
         context = self._context

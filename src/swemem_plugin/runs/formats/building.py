@@ -41,9 +41,10 @@ def new_run(
     } | {name: value for name, value in fields.items() if value is not None}
     journal = None if saved_journal is None else Journal.load(saved_journal)
     run = Run(path, harness, history=history, head=0, journal=journal, **known)
-    if journal and journal.events:
-        return replace(run, head=journal.start.at, tools=journal.start.tools, as_text=not journal.start.tools)
     as_text = not any("tool_calls" in message for message in history)
+    if journal and journal.events:
+        start = journal.start  # A synthesized run may call tools whose schemas were never saved.
+        return replace(run, head=start.at, tools=start.tools, as_text=as_text and not start.tools)
     return replace(run, head=next(iter(run.replies), len(history)), tools=[] if as_text else run.tools, as_text=as_text)
 
 

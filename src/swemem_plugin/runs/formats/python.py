@@ -23,5 +23,7 @@ def read(path: Path, data: Any) -> list[Run] | None:
         instance_id=data.get("instance_id"),
         model=info.get("model"),
         demos=frozenset(info.get("demos") or ()),
+        untrained=frozenset(info.get("untrained") or ()),
+        reward=info.get("reward"),
     )
     return [replace(run, usage=total_usage(event.usage for event in run.events if isinstance(event, Call)))]

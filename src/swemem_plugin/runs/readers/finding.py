@@ -14,6 +14,8 @@ from swemem_plugin.runs.readers.rows import ROW_SUFFIXES, RUN_COLUMNS, is_hub_na
 
 type Paths = str | Path | Iterable[str | Path]
 
+TRAJECTORY_ENDINGS = (".traj", ".traj.json")
+
 _OPENING_BYTES = 4_096
 _ROW_OPENING_BYTES = 4 * 2**20
 """A row may begin with a long patch."""
@@ -81,7 +83,7 @@ def _trajectories_under(folder: Path) -> list[Path]:
 
 def _is_trajectory(file: Path) -> bool:
     """Predictions, reports and configs end in `.json` too, so such a file is judged by how it opens."""
-    if file.name.lower().endswith((".traj", ".traj.json")) or (file.name == "trajectory.json" and trial_folder(file)):
+    if file.name.lower().endswith(TRAJECTORY_ENDINGS) or (file.name == "trajectory.json" and trial_folder(file)):
         return True
     if file.name == "output.jsonl":
         return not file.stat().st_size or _is_data_set(file)
