@@ -72,3 +72,10 @@ def test_markup_stays_text(tmp_path, visit):
     page = visit(tmp_path / "report.html")
     assert cells(page, "Exits and compressions", markup) == [f"1 {markup}", "none"]
     assert page.locator("img").count() == 0
+
+
+def test_long_names_break_no_figure_across_lines(tmp_path, visit):
+    arms = {"stock " * 20 + "arm": ["yn"], "tool " * 20 + "arm": ["yy"]}
+    swemem("report", save_bench(tmp_path, arms), "--html", tmp_path / "report.html")
+    ratios = visit(tmp_path / "report.html", width=800).get_by_text("1.00x")
+    assert ratios.evaluate_all("(all) => all.map((one) => one.getClientRects().length)") == [1, 1]

@@ -4,8 +4,9 @@ from dataclasses import replace
 
 import pytest
 
-from swemem_plugin.memory.core.events import Compress, Rewrite
+from swemem_plugin.memory.core.events import Compress, Rewrite, Usage
 from swemem_plugin.memory.policies.context import AgentProfile
+from swemem_plugin.memory.providers.tokens import count_message
 from swemem_plugin.memory.session import Session
 from swemem_plugin.memory.settings import Settings
 from swemem_plugin.runs.replay.playback import replayed
@@ -215,3 +216,20 @@ def test_the_page_grows_linearly(tmp_path, mode):
 
     small, medium, large = map(size, (60, 120, 240))
     assert (large - medium) / (medium - small) == pytest.approx(2, rel=0.1)
+
+
+def test_a_demonstration_is_one_named_row(tmp_path, visit):
+    run = replace(synthetic(tmp_path, 3), head=5, demos=frozenset(range(1, 5)))
+    page = visit(written(run, tmp_path))
+    assert row_names(page, "#prompt") == ["user", "demonstration"]
+    assert_shows(page, [run.history[:5]])
+
+
+@pytest.mark.parametrize("unsaved", [0, 20_000])
+def test_tokens_that_the_file_lacks_are_named_and_swell_no_step(unsaved, tmp_path, visit):
+    run = synthetic(tmp_path, 3)
+    sizes = list(map(count_message, run.history))
+    usages = {at: Usage(prompt_tokens=unsaved + sum(sizes[:at])) for at in run.replies}
+    page = visit(written(replace(run, reply_usage=usages), tmp_path))
+    assert ("Not in the file20,000" in page.locator(".figures").text_content()) == bool(unsaved)
+    assert page.locator("#prompt summary .muted").last.text_content() == str(sum(sizes[3:5]))

@@ -66,17 +66,19 @@ def figures(timeline: Timeline) -> list[Fact]:
     sent = sum(point.tokens for point in points)
     full = sum(timeline.full_history(point) for point in points if point.outcome != "compress")
     facts = [
-        Fact("Steps", f"{timeline.view.latest_step:,}", f"{len(timeline.calls):,} model calls"),
+        Fact("Steps", f"{timeline.view.latest_step:,}", counted(len(timeline.calls), "model call")),
         Fact("Largest prompt", f"{largest:,}", f"budget {budget:,}" if budget else "no budget"),
         Fact("Prompt tokens", f"{sent:,}", _against_full_history(sent, full) if run.events and full else ""),
     ]
+    if timeline.unsaved:
+        facts.append(Fact("Not in the file", f"{timeline.unsaved:,}", "tokens of each prompt, as the provider counted"))
     if run.journal or timeline.compressions:
         triggers = Counter(compression.event.trigger for compression in timeline.compressions)
         by_trigger = ", ".join(f"{trigger}: {count}" for trigger, count in triggers.most_common())
         facts.append(Fact("Compressions", f"{triggers.total():,}", by_trigger))
     if spends := [event for event in run.events if isinstance(event, Spend)]:
         tokens = sum((one.usage.prompt_tokens or 0) + (one.usage.completion_tokens or 0) for one in spends)
-        facts.append(Fact("Memory's tokens", f"{tokens:,}", f"{len(spends):,} more model calls"))
+        facts.append(Fact("Memory's tokens", f"{tokens:,}", counted(len(spends), "more model call")))
     if run.cost:
         spent = sum(spend.cost for spend in spends)
         facts.append(Fact("Cost", dollars(run.cost), f"{dollars(spent)} of it for memory" if spent else ""))
@@ -92,6 +94,10 @@ def notes(timeline: Timeline) -> list[tuple[int, str]]:
     """What went wrong or changed on the way, each with the number of the call that followed, or else the last."""
     noted = ((call, event) for call, event in timeline.edits if isinstance(event, Budget | Incident))
     return [(min(call, len(timeline.calls)), str(describe(event))) for call, event in noted]
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'s' * (count != 1)}"
 
 
 def dollars(amount: float) -> str:

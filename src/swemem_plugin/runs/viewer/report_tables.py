@@ -6,7 +6,7 @@ from typing import Any
 
 from swemem_plugin.runs.comparison.report import ArmReport, Pairing, Report
 from swemem_plugin.runs.comparison.statistics import LEVEL, Estimate
-from swemem_plugin.runs.viewer.facts import HARNESS_NAMES, SCRIPTED, dollars, is_scripted
+from swemem_plugin.runs.viewer.facts import HARNESS_NAMES, SCRIPTED, counted, dollars, is_scripted
 
 UNKNOWN = "-"
 
@@ -67,12 +67,8 @@ def notes(report: Report) -> Iterator[str]:
 def title(report: Report) -> tuple[str, str]:
     """What is compared, and the agent if all arms have the same."""
     agents = set(map(_agent, report.arms))
-    heading = f"{_counted(len(report.arms), 'arm')}, {_counted(sum(arm.runs for arm in report.arms), 'run')}"
+    heading = f"{counted(len(report.arms), 'arm')}, {counted(sum(arm.runs for arm in report.arms), 'run')}"
     return heading, agents.pop() if len(agents) == 1 else ""
-
-
-def _counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'s' * (count != 1)}"
 
 
 def _agent(arm: ArmReport) -> str:
@@ -83,8 +79,8 @@ def _rates(arms: list[ArmReport]) -> Table:
     mixed = len(set(map(_agent, arms))) > 1
     rows = [
         [
-            Cell(arm.name, _agent(arm) if mixed else ""),
-            Cell(f"{arm.runs:,}", _counted(arm.instances, "instance") if arm.instances < arm.runs else ""),
+            Cell(arm.name, _agent(arm) if mixed and _agent(arm) not in arm.name else ""),
+            Cell(f"{arm.runs:,}", counted(arm.instances, "instance") if arm.instances < arm.runs else ""),
             Cell(f"{arm.unevaluated:,}"),
             Cell(f"{arm.resolved:,} of {arm.resolved + arm.unresolved:,}" if arm.rate else UNKNOWN),
             _estimate(arm.rate, "{:.1%}".format),

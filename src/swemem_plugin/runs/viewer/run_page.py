@@ -46,6 +46,7 @@ def _page_data(timeline: Timeline) -> dict[str, Any]:
         "calls": list(_calls(timeline, pool)),
         "compressions": [_compression(one, numbers, pool) for one in timeline.compressions],
         "recorded": [pool.recorded(index, steps.get(index, 0)) for index in range(len(run.history))],
+        "demos": sorted(run.demos),
         "headlines": {step: printable(headline(view.original(step)[0])) for step in range(1, view.latest_step + 1)},
         "ending": {"status": printable(exit_status_of(run)), "submission": printable(run.submission or "")},
         "messages": list(pool.messages),

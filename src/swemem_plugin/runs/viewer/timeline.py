@@ -82,16 +82,19 @@ class Timeline:
         self._compress_turns = {event.turn for event in events if isinstance(event, Compress)}
 
         count_prompt = PrefixFold(0, lambda total, message: total + count_message(message))
-        counted, previous = 0, list[Message]()
+        counts, previous = list[int](), list[Message]()
         for request in run.requests():
             self._follow(request.edits, request.call.at)
             messages = request.messages[: len(request.messages) - len(request.call.requery)]
             count = count_prompt(request.messages) + count_tools(request.tools)
             self.calls.append(self._model_call(request, messages, shared_length(previous, messages), count))
-            counted, previous = counted + count, messages
+            counts.append(count)
+            previous = messages
         self._follow([event for event in events if not isinstance(event, Call)][len(self.edits) :], len(run.history))
 
-        self.ratio = sum(call.tokens for call in self.calls) / counted if counted else 1.0
+        self.unsaved = _unsaved(self.calls, counts)
+        """Tokens in every prompt that the file does not hold, such as Claude Code's system prompt and tools."""
+        self.ratio = sum(call.tokens - self.unsaved for call in self.calls) / sum(counts) if any(counts) else 1.0
         """The provider's tokens for each of ours."""
         in_steps = {index for step in self.view.steps for index in step} - self.summary_places
         sizes = (size if index in in_steps else 0 for index, size in enumerate(self.sizes))
@@ -99,7 +102,8 @@ class Timeline:
 
     def full_history(self, one: ModelCall) -> int:
         """An estimate of the same call with no memory: every step whole, any requery, and none of our additions."""
-        return round((self._history_tokens[one.call.at] + sum(map(count_message, one.call.requery))) * self.ratio)
+        ours = self._history_tokens[one.call.at] + sum(map(count_message, one.call.requery))
+        return self.unsaved + round(ours * self.ratio)
 
     def _follow(self, edits: Sequence[Event], until: int) -> None:
         view, next_call = self.view, len(self.calls) + 1
@@ -147,6 +151,12 @@ class Timeline:
         if call.at in self._compress_turns:
             return "compress"
         return "step" if request.reply else "unanswered"
+
+
+def _unsaved(calls: Sequence[ModelCall], counts: Sequence[int]) -> int:
+    """The least by which the provider's counts pass ours, if no tokenizer or chat template would explain it."""
+    gap = min((call.tokens - count for call, count in zip(calls, counts, strict=True)), default=0)
+    return gap if gap > 1_000 and gap > counts[0] else 0
 
 
 def _with_additions(turn: Turn, additions: Sequence[Part]) -> Message:

@@ -56,12 +56,12 @@ function row({ name, headline, pills = [], tokens, content, open = false }) {
 
 const rows = (id, ...children) => html("div", { class: "rows", id }, children);
 
-/** One step's messages, or one message that belongs to no step. */
+/** One step's messages, the demonstration's, or one message that belongs to neither. */
 function messagesRow(group, { search, at }, open = false) {
   const [{ role, step, parts }] = group;
   const additions = group.flatMap((one) => one.parts.filter((part) => isAddition(part) && part.kind !== "tag"));
   return row({
-    name: step ? `Step ${step}` : role,
+    name: groupName(group[0]) ?? role,
     headline: data.headlines[step] ?? (role === "tools" ? parts.map(({ label }) => label).join(", ") : (parts[0]?.text ?? "")),
     pills: [
       group.some((one) => search.inMessage(one)) && pill("match", "found"),
@@ -74,10 +74,12 @@ function messagesRow(group, { search, at }, open = false) {
   });
 }
 
+const groupName = ({ step, place }) => (step ? `Step ${step}` : data.demos.includes(place) ? "demonstration" : null);
+
 function bySteps(prompt) {
   const groups = [];
   for (const one of prompt) {
-    if (one.step && one.step === groups.at(-1)?.[0].step) groups.at(-1).push(one);
+    if (groups.length && groupName(one) && groupName(one) === groupName(groups.at(-1)[0])) groups.at(-1).push(one);
     else groups.push([one]);
   }
   return groups;

@@ -82,6 +82,7 @@ function stretches(hits) {
 function hitName({ message, part }) {
   if (isAddition(part)) return part.label;
   if (message.place === null) return message.role === "tools" ? "tools" : "requery";
+  if (data.demos.includes(message.place)) return "demonstration";
   if (message.role === "assistant") return joined(", ", message.step && `step ${message.step}`, "reply");
   return message.step ? `step ${message.step}, output` : message.role;
 }
