@@ -159,8 +159,9 @@ def test_loss_masks_mark_the_tokens_that_labels_do(runs, tmp_path):
 def test_grpo_rows_carry_their_rollout_and_advantage(runs, tmp_path):
     pytest.importorskip("transformers")
     parquet = pytest.importorskip("pyarrow.parquet")
-    swemem("export", runs, "--out", tmp_path / "o.parquet", "--format=trl", "--data=grpo", "--model", GRANITE)
+    printed = swemem("export", runs, "--out", tmp_path / "o.parquet", "--format=trl", "--data=grpo", "--model", GRANITE)
     rows = parquet.read_table(tmp_path / "o.parquet").to_pylist()
+    assert all(f"{row['run']}: segments 1, rows 1, tokens {len(row['input_ids']):,}\n" in printed for row in rows)
     assert [(Path(row["run"]).parent.name, round(row["advantage"], 2)) for row in rows] == [("a", 0.71), ("b", -0.71)]
 
 

@@ -2,9 +2,10 @@ import pytest
 
 from swemem_plugin import SwememError
 from swemem_plugin.memory.core.messages import calls_of
+from swemem_plugin.runs.dataset.chat_template import UnfitRun
 from swemem_plugin.runs.dataset.decisions import Sampled
 from swemem_plugin.runs.dataset.segments import Segment, single_turn
-from swemem_plugin.runs.dataset.tokens import UnfitRun, load_tokenizer, token_rows
+from swemem_plugin.runs.dataset.tokens import load_tokenizer, token_rows
 from tests.support.datasets import GRANITE, record, trained, turns_in
 from tests.support.models import as_reply, bash, compress, emit
 
@@ -97,3 +98,48 @@ def test_saved_ids_serve_sft_only_under_the_template_that_made_them(granite, und
         "<|im_start|>user\nHi.<|im_end|>\n<|im_start|>assistant\nHello.<|im_end|>",
         None,
     )
+
+
+def sampled_run(tokenizer, written, steps=31):
+    """A rollout in which the model writes `written` at each step, and the server parses that into a call."""
+    messages, targets = [{"role": "user", "content": "Mend the parser."}], {}
+    for _ in range(steps):
+        reply = tokenizer.encode(f"{written}<|im_end|>", add_special_tokens=False)
+        prompt = served(tokenizer, messages, [], add_generation_prompt=True)
+        targets[len(messages)] = Sampled(prompt, reply, [-len(targets) - 1.0] * len(reply))
+        messages += [as_reply(bash("cat é/a")) | {"role": "assistant"}, {"role": "tool", "content": "pass"}]
+    return Segment(messages[:-1], targets, on_policy=True)
+
+
+CALL = '<tool_call>\n{"name": "bash", "arguments": {"command": "cat é/a"}}\n</tool_call>'
+
+
+@pytest.mark.parametrize(
+    "written",
+    [
+        f"Next.\n{CALL}",
+        f"Next.\n\n{CALL}",
+        f"\nNext.{CALL}\n",
+        f"Next.\n{CALL}".replace('": ', '":'),
+        f"Next.\n{CALL}".replace("é/", r"\u00e9\/"),
+    ],
+)
+def test_a_reply_that_the_server_spaces_anew_keeps_its_sampled_ids_and_its_row(under, written):
+    segment = sampled_run(tokenizer := under("qwen3_instruct_2507"), written)
+    [row] = token_rows([segment], tokenizer)
+    samples = segment.targets.values()
+    assert [reply for _, reply in turns_in([row])] == [sample.completion_ids for sample in samples]
+    assert [value for value in row.logprobs if value] == [value for sample in samples for value in sample.logprobs]
+    turn = f"<|im_start|>assistant\n{written}<|im_end|>"
+    result = "\n<|im_start|>user\n<tool_response>\npass\n</tool_response><|im_end|>\n"
+    assert tokenizer.decode(row.input_ids) == "<|im_start|>user\nMend the parser.<|im_end|>\n" + result.join(
+        [turn] * 31
+    )
+
+
+@pytest.mark.parametrize("written", [f"<think>Hmm.</think>Next.\n{CALL}", f"Next.\n{CALL} Done."])
+def test_a_reply_that_loses_words_ends_its_row(under, written):
+    segment, warnings = sampled_run(tokenizer := under("qwen3_instruct_2507"), written, steps=3), []
+    rows = token_rows([segment], tokenizer, warnings.append)
+    assert list(turns_in(rows)) == [(one.prompt_ids, one.completion_ids) for one in segment.targets.values()]
+    assert "more than two rows for each segment" in warnings[0]

@@ -9,12 +9,14 @@ from typing import Any
 from swemem_plugin import SwememError
 from swemem_plugin.memory.core.messages import Message, reasoning_of
 from swemem_plugin.memory.core.text_calls import PARAMETERS
+from swemem_plugin.runs.dataset.chat_template import UnfitRun, only_text
 from swemem_plugin.runs.dataset.records import DataSettings, Record, records
 from swemem_plugin.runs.dataset.segments import Segment
 from swemem_plugin.runs.dataset.source import Source, Tally, is_validation
-from swemem_plugin.runs.dataset.tokens import IGNORED, TokenRow, UnfitRun, only_text, token_rows
+from swemem_plugin.runs.dataset.tokens import IGNORED, TokenRow, size_line, token_rows
 from swemem_plugin.runs.dataset.writers import Row, encoded, row_writer
 from swemem_plugin.runs.formats.building import tool_call
+from swemem_plugin.terminal import printable
 
 
 @dataclass(frozen=True)
@@ -110,12 +112,9 @@ class Export:
             tally.warn("Some runs call tools whose schemas their files do not hold, so their rows lack them too.")
         if self.format == "openai":
             return [_message_row(segment, text_only=self.out.suffix == ".parquet") for segment in record.segments], []
-        rows = token_rows(record.segments, self.tokenizer)
-        if len(rows) > 4 * len(record.segments):
-            tally.warn(
-                "The chat template rewrites earlier turns, so replies need rows of their own, at many times the "
-                "tokens. If the model is served with a template that does not, name it with --chat-template."
-            )
+        rows = token_rows(record.segments, self.tokenizer, tally.warn)
+        if self.data == "grpo":
+            print(printable(size_line(record.provenance["run"], record.segments, rows)))
         return [self._token_row(row, with_logprobs="advantage" in record.provenance) for row in rows], rows
 
     def _token_row(self, row: TokenRow, *, with_logprobs: bool) -> Row:

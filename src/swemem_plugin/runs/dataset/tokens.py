@@ -4,6 +4,8 @@ That one rule covers compressions, and templates that rewrite earlier turns. Tur
 since outputs can contain them.
 """
 
+import json
+import re
 from bisect import bisect_left
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
@@ -12,22 +14,25 @@ from itertools import pairwise, takewhile
 from pathlib import Path
 from typing import Any
 
-from jinja2 import TemplateError
-
 from swemem_plugin import SwememError
-from swemem_plugin.memory.core.markers import encodable
-from swemem_plugin.memory.core.messages import Message, Tool, parse_arguments, text_of
+from swemem_plugin.memory.core.messages import Message, reasoning_of
+from swemem_plugin.runs.dataset.chat_template import ChatTemplate, UnfitRun, only_text, template_of
 from swemem_plugin.runs.dataset.decisions import Sampled
 from swemem_plugin.runs.dataset.segments import Segment
 from swemem_plugin.runs.extras import require
 
 IGNORED = -100
-_Text = tuple[str, list[tuple[int, int]]]
+_USUAL_ROWS = 2
+_MANY_ROWS = (
+    "Some runs make more than two rows for each segment, which multiplies the tokens to train. The chat template "
+    "rewrites earlier turns, as when it drops their reasoning. If you serve another, name it with --chat-template."
+)
+_OPTIONAL_ESCAPES = re.compile(r"(?:\\u[0-9a-fA-F]{4}|\\/)+")
+
+type Warn = Callable[[str], object]
+type _Render = Callable[[list[Message]], str]
+type _Text = tuple[str, list[tuple[int, int]]]
 """A row's text, and where each trained reply starts and ends in it."""
-
-
-class UnfitRun(SwememError):
-    """This run cannot be written as tokens, though others may."""
 
 
 @dataclass(frozen=True)
@@ -46,42 +51,51 @@ def load_tokenizer(model: str, chat_template: Path | None = None) -> Any:
         tokenizer = require("transformers").AutoTokenizer.from_pretrained(model)
         if chat_template:
             tokenizer.chat_template = chat_template.read_text(encoding="utf-8-sig")
+            tokenizer.chat_template_file = chat_template
     except (OSError, ValueError) as error:
         raise SwememError(f"The tokenizer of {model} cannot be loaded: {error}") from None
     return tokenizer
 
 
-def token_rows(segments: Sequence[Segment], tokenizer: Any) -> list[TokenRow]:
+def token_rows(segments: Sequence[Segment], tokenizer: Any, warn: Warn = lambda text: None) -> list[TokenRow]:
     """Rows that train each target of one run's segments once. Nothing is truncated."""
     if not segments:
         return []
     samples = [sample for segment in segments for sample in segment.targets.values() if sample]
     if len(samples) == sum(len(segment.targets) for segment in segments) and _fits(segments[0], samples[0], tokenizer):
-        return _sampled_rows(samples)
-    if any(segment.tools for segment in segments):
-        _check_keeps_tools(tokenizer)
-    return [row for segment in segments for row in _rendered_rows(segment, tokenizer)]
+        rows = _sampled_rows(samples, tokenizer)
+    else:
+        rows = [row for segment in segments for row in _rendered_rows(segment, tokenizer, warn)]
+    if len(rows) > _USUAL_ROWS * len(segments):
+        warn(_MANY_ROWS)
+    return rows
+
+
+def size_line(name: str, segments: Sequence[Segment], rows: Sequence[TokenRow]) -> str:
+    tokens = sum(len(row.input_ids) for row in rows)
+    return f"{name}: segments {len(segments):,}, rows {len(rows):,}, tokens {tokens:,}"
 
 
 def _fits(segment: Segment, sample: Sampled, tokenizer: Any) -> bool:
     """Saved ids serve only the model that made them. For another, the messages are rendered again."""
-    prompt = [_for_template(message) for message in segment.messages[: min(segment.targets)]]
+    prompt = segment.messages[: min(segment.targets)]
     text = tokenizer.decode(sample.prompt_ids) if max(sample.prompt_ids) < len(tokenizer) else ""
     if not segment.on_policy:
-        return bool(text == _render(tokenizer, segment.tools, prompt))
-    if prompt[0]["content"].strip()[-40:] not in text:
+        template = template_of(tokenizer)
+        return bool(text == template.render(segment.tools, [*map(template.plain, prompt)]))
+    if only_text(prompt[0]).strip()[-40:] not in text:
         raise SwememError("The rollouts' token ids are not this tokenizer's: GRPO trains the model that made them.")
     return True
 
 
-def _sampled_rows(samples: Sequence[Sampled]) -> list[TokenRow]:
+def _sampled_rows(samples: Sequence[Sampled], tokenizer: Any) -> list[TokenRow]:
     rows: list[TokenRow] = []
     complete = all(len(sample.logprobs or ()) == len(sample.completion_ids) for sample in samples)
-    for sample in samples:
-        if not rows or sample.prompt_ids[: len(rows[-1].input_ids)] != rows[-1].input_ids:
+    for previous, sample in zip([None, *samples], samples, strict=False):
+        known = _end_of(previous, sample.prompt_ids, tokenizer) if previous else 0
+        if not known:
             rows.append(TokenRow([], [], [] if complete else None))
-        row = rows[-1]
-        context = sample.prompt_ids[len(row.input_ids) :]
+        row, context = rows[-1], sample.prompt_ids[known:]
         row.input_ids.extend(context + sample.completion_ids)
         row.labels.extend([IGNORED] * len(context) + sample.completion_ids)
         if row.logprobs is not None:
@@ -89,15 +103,47 @@ def _sampled_rows(samples: Sequence[Sampled]) -> list[TokenRow]:
     return rows
 
 
-def _rendered_rows(segment: Segment, tokenizer: Any) -> Iterator[TokenRow]:
-    messages, places = [_for_template(message) for message in segment.messages], list(segment.targets)
-    render = partial(_render, tokenizer, segment.tools)
-    for text, replies in _spliced(messages, places, render) or _turn_by_turn(messages, places, render):
+def _end_of(call: Sampled, prompt: list[int], tokenizer: Any) -> int:
+    """Where an earlier call's reply ends in a later prompt, or 0 if that prompt does not go on from it.
+
+    A server parses each reply and writes it out again, so the prompt may hold it with other spacing, escapes or token
+    boundaries. The row then keeps the sampled ids in its place. Any other change, such as lost reasoning, ends it.
+    """
+    sampled = call.prompt_ids + call.completion_ids
+    if prompt[: len(sampled)] == sampled:
+        return len(sampled)
+    start = len(call.prompt_ids) - 1  # The prompt's last token may merge with the reply's first.
+    if prompt[:start] != sampled[:start]:
+        return 0
+    wanted = _essence(tokenizer.decode(sampled[start:]))
+    for end in range(start + 1, len(prompt)):
+        if prompt[end - 1] == sampled[-1]:
+            found = _essence(tokenizer.decode(prompt[start:end]))
+            if len(found) >= len(wanted):
+                return end if found == wanted else 0
+    return 0
+
+
+def _essence(text: str) -> str:
+    return "".join(_OPTIONAL_ESCAPES.sub(lambda escapes: json.loads(f'"{escapes[0]}"'), text).split())
+
+
+def _rendered_rows(segment: Segment, tokenizer: Any, warn: Warn) -> Iterator[TokenRow]:
+    template, places = template_of(tokenizer), list(segment.targets)
+    if segment.tools or any(message.get("tool_calls") for message in segment.messages):
+        template.check_tools(schemas=bool(segment.tools))
+    if any(reasoning_of(segment.messages[place]) for place in places) and not template.reasoning_key:
+        warn(f"The {template.name} has no place for reasoning, so replies are trained without theirs.")
+    messages = [*map(template.plain, segment.messages)]
+    render, targets = partial(template.render, segment.tools), iter(places)
+    for text, replies in _spliced(messages, places, render) or _turn_by_turn(messages, places, template, render):
+        for start, end in replies:
+            template.check_reply(messages[next(targets)], text[start:end])
         yield from _tokenized(text, replies, tokenizer)
 
 
 def _turn_by_turn(
-    messages: list[Message], places: list[int], render: Callable[[list[Message]], str]
+    messages: list[Message], places: list[int], template: ChatTemplate, render: _Render
 ) -> Iterator[_Text]:
     text = ""
     replies: list[tuple[int, int]] = []
@@ -108,12 +154,15 @@ def _turn_by_turn(
             replies = []
         text = render(messages[: place + 1])
         if not text.startswith(prompt):
-            raise UnfitRun("the chat template does not write a reply as a continuation of its prompt")
+            raise UnfitRun(
+                f"the {template.name} does not write a reply as a continuation of its prompt, "
+                "as when it opens a thinking block for a reply with no reasoning"
+            )
         replies.append((len(prompt), len(text)))
     yield text, replies
 
 
-def _spliced(messages: list[Message], places: list[int], render: Callable[[list[Message]], str]) -> list[_Text]:
+def _spliced(messages: list[Message], places: list[int], render: _Render) -> list[_Text]:
     """The same in linear time, with each step rendered behind the task alone. Empty unless they add up to the whole."""
     task = list(takewhile(lambda message: message["role"] != "assistant", messages))
     text, replies = "", []
@@ -143,55 +192,3 @@ def _tokenized(text: str, replies: list[tuple[int, int]], tokenizer: Any) -> Ite
             yield TokenRow(prompt + reply, [IGNORED] * len(prompt) + reply)
     if trained:
         yield TokenRow(ids[:trained], labels[:trained])
-
-
-def _render(tokenizer: Any, tools: list[Tool], messages: list[Message]) -> str:
-    """A prompt, ready for its reply. Or else up to a reply's end-of-turn token, at which the model stops."""
-    is_prompt = messages[-1]["role"] != "assistant"
-    if not tokenizer.chat_template:
-        raise SwememError(f"{tokenizer.name_or_path} has no chat template. Name one.")
-    try:
-        text = tokenizer.apply_chat_template(
-            messages, tools=tools or None, add_generation_prompt=is_prompt, tokenize=False
-        )
-    except (TemplateError, TypeError) as error:
-        raise UnfitRun(f"the chat template fails: {error}") from None
-    return encodable(text if is_prompt else text.rstrip())
-
-
-def _for_template(message: Message) -> Message:
-    """As a server hands it to the template: content as one string, and arguments as a mapping."""
-    plain = message | {"content": only_text(message)}
-    if message.get("tool_calls"):
-        plain["tool_calls"] = [call | {"function": _decoded(call["function"])} for call in message["tool_calls"]]
-    return plain
-
-
-def _decoded(function: dict[str, Any]) -> dict[str, Any]:
-    arguments = parse_arguments(function.get("arguments") or {})
-    return function | {"arguments": {"unparsed": function["arguments"]} if arguments is None else arguments}
-
-
-def only_text(message: Message) -> str:
-    content = message.get("content")
-    if isinstance(content, list) and any("image" in str(block.get("type")) for block in content):
-        raise UnfitRun("it holds an image, which only the openai format in JSONL can carry")
-    return text_of(message)
-
-
-def _check_keeps_tools(tokenizer: Any) -> None:
-    parameters = {"type": "object", "properties": {"text": {"type": "string", "description": "Any."}}}
-    tool = {"type": "function", "function": {"name": "probe", "description": "SCHEMA", "parameters": parameters}}
-    call = {"id": "call00000", "type": "function", "function": {"name": "probe", "arguments": {"text": "ARGUMENT"}}}
-    messages: list[Message] = [
-        {"role": "user", "content": "Go."},
-        {"role": "assistant", "content": "", "tool_calls": [call]},
-        {"role": "tool", "content": "RESULT", "tool_call_id": "call00000"},
-    ]
-    text = _render(tokenizer, [tool], messages)
-    parts = {"SCHEMA": "tool schemas", "ARGUMENT": "tool calls", "RESULT": "tool results"}
-    if dropped := [part for word, part in parts.items() if word not in text]:
-        raise SwememError(
-            f"The chat template of {tokenizer.name_or_path} drops {' and '.join(dropped)}, which these runs hold. "
-            "Name a template that keeps them, or use runs whose actions are text."
-        )

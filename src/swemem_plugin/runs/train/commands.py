@@ -5,13 +5,14 @@ from contextlib import contextmanager
 from functools import partial
 from typing import Any
 
+from swemem_plugin.runs.dataset.chat_template import UnfitRun
 from swemem_plugin.runs.dataset.comem import comem_examples
 from swemem_plugin.runs.dataset.curriculum import stage_two
 from swemem_plugin.runs.dataset.grpo import rollouts
 from swemem_plugin.runs.dataset.segments import single_turn
 from swemem_plugin.runs.dataset.sft import TrainingRun, sft_runs
 from swemem_plugin.runs.dataset.source import Source, Tally
-from swemem_plugin.runs.dataset.tokens import IGNORED, TokenRow, UnfitRun, token_rows
+from swemem_plugin.runs.dataset.tokens import IGNORED, TokenRow, size_line, token_rows
 from swemem_plugin.runs.train import objective
 from swemem_plugin.runs.train.grpo import grpo_stages, rollout_entry
 from swemem_plugin.runs.train.job import Say, TrainingJob, run
@@ -25,11 +26,6 @@ from swemem_plugin.runs.train.tables import TableEntry
 _NO_LOGPROBS = (
     "Some rollouts hold no log-probs (see save_token_ids), so their old policy is the model as training starts. "
     "That is right only if this model sampled them."
-)
-_USUAL_ROWS = 2
-_MANY_ROWS = (
-    "Some runs make more than two rows for each segment, which multiplies the tokens to train. A row ends wherever a "
-    "prompt does not extend the tokens before it, as when the chat template drops earlier reasoning."
 )
 
 
@@ -62,8 +58,7 @@ def _rollouts(source: Source, settings: GrpoSettings, tokenizer: Any, say: Say) 
     with _tallied(say) as tally:
         for one in rollouts(source, settings.rules, tally, credit_masks=settings.grpo.credit_masks):
             if (rows := _rows(one, tokenizer, tally)) is not None:
-                tokens = sum(len(row.input_ids) for row in rows)
-                say(f"{one.name}: segments {len(one.segments):,}, rows {len(rows):,}, tokens {tokens:,}")
+                say(size_line(one.name, one.segments, rows))
                 if any(row.logprobs is None for row in rows):
                     tally.warn(_NO_LOGPROBS)
                 rollout = objective.TokenRollout(advantage=one.advantage or 0.0, segments=[*map(_segment, rows)])
@@ -87,13 +82,10 @@ def _examples(source: Source, settings: ComemSettings, tokenizer: Any, say: Say)
 
 def _rows(one: TrainingRun, tokenizer: Any, tally: Tally) -> list[TokenRow] | None:
     try:
-        rows = token_rows(one.segments, tokenizer)
+        return token_rows(one.segments, tokenizer, tally.warn)
     except UnfitRun as error:
         tally.left_out[f"because {error}"] += 1
         return None
-    if len(rows) > _USUAL_ROWS * len(one.segments):
-        tally.warn(_MANY_ROWS)
-    return rows
 
 
 @contextmanager
