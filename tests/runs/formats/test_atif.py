@@ -93,3 +93,17 @@ def test_an_empty_trajectory_is_named(tmp_path):
 def test_a_later_version_is_refused_by_name(tmp_path):
     with pytest.raises(SwememError, match=r"is ATIF-v2\.0"):
         list(read_runs(harbor_trial(tmp_path, trajectory=atif(schema_version="ATIF-v2.0"))))
+
+
+@pytest.mark.parametrize("keeps_the_original", [False, True])
+@pytest.mark.parametrize(
+    "details", [{"stdout": "a.py", "stderr": "!"}, {"exitCode": 2}, {"file": {"content": "a.py"}}, None]
+)
+def test_what_harbor_adds_to_claude_code_s_results_is_left_out(details, keeps_the_original, tmp_path):
+    converter = pytest.importorskip("harbor.agents.installed.claude_code").ClaudeCode
+    saved, metadata = converter._format_tool_result({"content": "a.py", "is_error": not details}, details)
+    assert saved != "a.py"
+    step = agent_step(1, "ls", saved)
+    step["observation"]["results"][0]["extra"] = {"tool_result_metadata": metadata} if keeps_the_original else None
+    [run] = read_runs(harbor_trial(tmp_path, trajectory=atif([step], agent={"name": "claude-code"})))
+    assert run.history[-1]["content"] == "a.py"

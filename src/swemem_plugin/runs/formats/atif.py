@@ -2,6 +2,7 @@
 
 import ast
 import json
+import re
 import zlib
 from collections.abc import Iterator
 from contextlib import suppress
@@ -17,6 +18,11 @@ from swemem_plugin.runs.formats.building import find, new_run, seconds_between, 
 from swemem_plugin.runs.run import Run
 
 OPENING = r'"schema_version"\s*:\s*"ATIF-|"task_name"\s*:\s*"[^"]*",\s*"trial_name"\s*:\s*"[^"]*",\s*"trial_uri"'
+
+_HARBOR_S_APPENDIX = re.compile(
+    r"(?:\A|\n\n)\[(?:std(?:out|err)\]\n|(?:exit_code|interrupted|is_image|metadata)\] |error\] tool reported failure)"
+)
+"""Harbor follows each of Claude Code's results with a second copy and its metadata, which the model never saw."""
 
 
 def read(path: Path, data: Any) -> list[Run] | None:
@@ -97,7 +103,7 @@ def _run(path: Path, data: dict[str, Any], result: dict[str, Any]) -> Run:
             )
         if step.get("is_copied_context") or step.get("llm_call_count") == 0:
             copied.add(len(history))
-        history += _messages(step)
+        history += _messages(step, find(data, "agent", "name"))
     totals = [find(data, "final_metrics", f"total_{kind}_tokens") for kind in ("prompt", "completion", "cached")]
     rewards = find(result, "verifier_result", "rewards") or {"reward": find(data, "extra", "reward")}
     run = new_run(
@@ -140,7 +146,7 @@ def _steps(path: Path, data: dict[str, Any]) -> Iterator[dict[str, Any]]:
         yield from (step for step in data["steps"] if not step.get("is_copied_context"))
 
 
-def _messages(step: dict[str, Any]) -> Iterator[Message]:
+def _messages(step: dict[str, Any], agent: str | None) -> Iterator[Message]:
     message = {
         "role": "assistant" if step["source"] == "agent" else step["source"],
         "content": _content(step["message"]),
@@ -161,11 +167,16 @@ def _messages(step: dict[str, Any]) -> Iterator[Message]:
     for result in results:
         call_id = result.get("source_call_id") or (waiting.pop(0) if waiting else None)
         role = {"role": "tool", "tool_call_id": call_id} if call_id else {"role": "user"}
-        yield role | {"content": _output(result.get("content"))}
+        yield role | {"content": _output(result, agent)}
 
 
-def _output(content: Any) -> Any:
-    """Harbor saves a list of blocks from Codex as Python would print it, with every line break escaped."""
+def _output(result: dict[str, Any], agent: str | None) -> Any:
+    """A result as the model saw it."""
+    content = result.get("content")
+    if isinstance(content, str) and agent == "claude-code":
+        sent = find(result, "extra", "tool_result_metadata", "raw_tool_result", "content")
+        return sent if isinstance(sent, str) else _HARBOR_S_APPENDIX.split(content, maxsplit=1)[0]
+    # Harbor saves a list of blocks from Codex as Python would print it, with every line break escaped.
     if isinstance(content, str) and content.startswith("[{'type': 'input_text', 'text': "):
         with suppress(SyntaxError, ValueError, LookupError):  # It is cut off, or holds more than text.
             return "\n".join(block["text"] for block in ast.literal_eval(content))
