@@ -61,7 +61,7 @@ def test_a_monitors_run_equals_the_same_run_made_in_tool_mode(harness, ratio, tm
     agent = {"templates": {"system_template": "Commands:\n{{command_docs}}"}} if "sweagent" in harness else None
     common = {"harness": harness, "ratio": ratio, "agent": agent}
     with Provider(second_model) as small:
-        monitor = {"pressure_from": 0.3, "pressure_certain": 0.3}
+        monitor = {"pressure_from": 0.24, "pressure_certain": 0.24}
         settings = {"mode": "monitor", "budget": 4_000, "summarizer": reach(small), "monitor": monitor}
         monitored = record(tmp_path / "monitor", STEPS, settings, **common)
     made = {event.at: event for event in monitored.events(Compress)}

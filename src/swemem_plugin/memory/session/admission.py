@@ -14,7 +14,7 @@ from swemem_plugin.memory.policies.context import Context
 from swemem_plugin.memory.providers.tokens import count_text
 from swemem_plugin.memory.session.recorder import Recorder
 
-_TAG_TOKENS = 12
+TAG_TOKENS = 12
 
 
 def admit(recorder: Recorder, policy: Policy, since: int) -> None:
@@ -50,7 +50,7 @@ def tag(context: Context, step: int, index: int, reminder: str) -> Tag:
     # With no room left the safety net acts at once, and a reminder would be stale when read.
     if reminder and context.excess + 2 * reminder_tokens > 0:
         reminder, reminder_tokens = "", 0
-    left = max(0, context.left - _TAG_TOKENS - reminder_tokens)
+    left = max(0, context.left - TAG_TOKENS - reminder_tokens)
     text = markers.step_tag(step, left, reminder)
     return Tag(at=context.at, index=index, step=step, left=left, text=text, reminder=bool(reminder))
 

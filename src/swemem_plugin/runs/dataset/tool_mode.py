@@ -5,16 +5,17 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from swemem_plugin.memory.core import markers
-from swemem_plugin.memory.core.events import Call, Compress, Event, Start, Tag
-from swemem_plugin.memory.core.journal import Journal, Request
+from swemem_plugin.memory.core.events import Call, Compress, Event, Tag
+from swemem_plugin.memory.core.journal import Journal
 from swemem_plugin.memory.core.messages import Message
 from swemem_plugin.memory.core.prefix import PromptHasher
 from swemem_plugin.memory.core.text_calls import PARAMETERS, format_call
 from swemem_plugin.memory.core.view import View
 from swemem_plugin.memory.policies.context import AgentProfile, Context
 from swemem_plugin.memory.policies.tool import CompressTool
-from swemem_plugin.memory.providers.meter import Meter
-from swemem_plugin.memory.session.admission import tag
+from swemem_plugin.memory.providers.meter import MARGIN, Meter
+from swemem_plugin.memory.providers.tokens import count_text
+from swemem_plugin.memory.session.admission import TAG_TOKENS, tag
 from swemem_plugin.memory.settings import Settings
 from swemem_plugin.runs.replay.playback import without_memory
 from swemem_plugin.runs.run import Run
@@ -32,57 +33,95 @@ def in_tool_mode(run: Run) -> Run:
     policy = CompressTool(settings, AgentProfile(as_text=run.as_text))
     tools = [] if run.as_text else [*without_memory(run).tools, *policy.tools()]
     start = replace(run.journal.start, guidance=f"\n{policy.guidance()}", tools=tools)
-    recount = _Recount(Context(settings, View(run.history, start), Meter(tools)), Meter(run.tools), policy)
+    recount = _Recount(run, _KnownSize(settings, View(run.history, start), Meter(tools)), policy)
     journal = Journal(run.journal.settings | {"mode": "tool"})
-    journal.events = [start, *(event for request in run.requests() for event in recount.events(request))]
+    journal.events = [start, *(new for old in run.journal.events[1:] for new in recount.events(old))]
     return replace(run, journal=journal, tools=tools)
 
 
+class _KnownSize(Context):
+    """A context that is told its prompt's size, and so counts no message."""
+
+    size = 0
+    last_sent = 0
+
+    @property
+    def excess(self) -> int:
+        """With the meter's usual margin on the text that is new since the last request."""
+        return self.size + round(max(0, self.size - self.last_sent) * (MARGIN - 1)) - self.budget
+
+
 class _Recount:
-    """Rewrites a monitor's events with the room left counted again: `tool` mode's guidance and schema take more."""
+    """Rewrites a monitor's events with the room left counted again: `tool` mode's guidance and schema take more.
 
-    def __init__(self, context: Context, recorded: Meter, policy: CompressTool) -> None:
-        self._context, self._recorded, self._policy = context, recorded, policy
-        self._hash = PromptHasher()
-        self._ratio = 1.0
+    Each size is the recorded one plus the text that differs. Counting the history again would take most of an export.
+    """
 
-    def events(self, request: Request) -> Iterator[Event]:
+    def __init__(self, run: Run, context: _KnownSize, policy: CompressTool) -> None:
+        assert run.journal
+        self._context, self._policy, self._hash = context, policy, PromptHasher()
+        head, recorded = View(run.history, run.journal.start).messages, Meter(run.tools)
+        self._head = context.meter.estimate(context.messages) - recorded.estimate(head)
+        self._markers: list[tuple[int, int, int]] = []
+        """For each tag and status line in the prompt: its step, the tokens that it gained, and its reminder's."""
+        self._gained = 0
+        if first := next((event for event in run.events if isinstance(event, Call)), None):
+            recorded.calibrate(head, first.usage)
+        self._ratio = recorded.ratio
+
+    def events(self, event: Event) -> Iterator[Event]:
+        view = self._context.view
+        view.admit(event.at)
+        match event:
+            case Tag():
+                event = self._tag(event)
+            case Call():
+                event = self._sent(event)
+            case Compress():
+                if event.trigger in MONITOR_TRIGGERS:
+                    yield (call := self._sent(Call(at=event.at, hash="", size=view.budget - event.left_before)))
+                    view.apply(call)
+                event = self._compression(event)
+        view.apply(event)
+        yield event
+
+    @property
+    def _growth(self) -> int:
+        """How much larger the prompt now is than the recorded one."""
+        return round((self._head + self._gained) * self._ratio)
+
+    def _mark(self, step: int, old: str, new: str) -> None:
+        gained, reminder = (count_text(new) - count_text(other) for other in (old, markers.without_reminder(new)))
+        self._markers.append((step, gained, reminder))
+        self._gained += gained
+
+    def _tag(self, old: Tag) -> Tag:
         context = self._context
-        for event in request.edits:
-            context.view.admit(event.at)
-            match event:
-                case Start():
-                    continue
-                case Tag():
-                    event = tag(context, event.step, event.index, self._policy.reminder(context))
-                case Compress():
-                    if event.trigger in MONITOR_TRIGGERS:
-                        yield self._sent(Call(at=event.at, hash="", size=0))
-                    event = self._recounted(event)
-            context.view.apply(event)
-            yield event
-        context.view.admit(request.call.at)
-        if reported := request.call.usage.prompt_tokens:
-            self._ratio = reported / self._recorded.estimate(request.messages)
-        yield self._sent(request.call)
+        context.size = context.budget - old.left - TAG_TOKENS + self._growth
+        new = tag(context, old.step, old.index, self._policy.reminder(context))
+        self._mark(old.step, old.text, new.text)
+        return new
 
-    def _recounted(self, old: Compress) -> Compress:
-        context = self._context
-        new = context.compression(old.first, old.last, old.content, old.trigger, old.remaining_work, old.kept)
-        left = max(0, new.left_after - context.text_tokens(old.changes))
+    def _compression(self, old: Compress) -> Compress:
+        view, left_before = self._context.view, old.left_before - self._growth
+        self._markers = [one for one in self._markers if not old.first <= one[0] <= old.last]
+        self._gained = sum(gained for _, gained, _ in self._markers)
+        left = max(0, old.left_after - self._growth)
+        if old.clears_reminders:
+            self._gained -= sum(reminder for _, _, reminder in self._markers)
+            self._markers = [(step, gained - reminder, 0) for step, gained, reminder in self._markers]
         status = old.status and markers.status(old.first, old.last, left)
-        return replace(old, status=status, left_before=new.left_before, left_after=left, reminded=new.reminded)
+        self._mark(view.latest_step, old.status, status)
+        return replace(old, status=status, left_before=left_before, left_after=left, reminded=view.reminded)
 
     def _sent(self, call: Call) -> Call:
         context = self._context
-        context.requery = call.requery
-        messages, meter = context.messages, context.meter
+        context.size = call.size + self._growth
         # Where the safety net would have acted first, the size is one that the budget does not hold.
-        size = meter.ceiling(messages) if context.excess > 0 else context.size
-        meter.calibrate(messages, round(context.size / meter.ratio * self._ratio))
-        context.view.apply(call)
-        context.requery = []
-        return replace(call, hash=self._hash(context.view.tools, messages), size=size, sample=None)
+        size = context.budget + context.excess if context.excess > 0 else context.size
+        context.last_sent = context.size
+        digest = self._hash(context.view.tools, context.view.messages + call.requery)
+        return replace(call, hash=digest, size=size, sample=None)
 
 
 def compress_call(event: Compress, *, as_text: bool) -> Message:
