@@ -163,13 +163,13 @@ def _plain_lines(text: str) -> list[str]:
 def _attributed(texts: list[str], call: Invocation, path: str | None, first_line: int | None) -> Iterator[Line]:
     numbers = [_NUMBERED.match(text) for text in texts]
     is_numbered = first_line is None and sum(map(bool, numbers)) * 2 >= len(texts)
-    under_header = False
+    under_header, is_reading, is_listing = False, call.is_reading, call.is_listing
     for place, (text, number) in enumerate(zip(texts, numbers, strict=True)):
         if header := _FILE_HEADER.fullmatch(text):
             path, under_header = header[header.lastindex or 0], True
-        elif number and (under_header or (is_numbered and call.is_reading)):
+        elif number and (under_header or (is_numbered and is_reading)):
             yield Line(text[number.end() :], path, int(number[1]))
-        elif not path and (call.is_reading or call.is_listing) and (hit := _GREP_HIT.match(text)):
+        elif not path and (is_reading or is_listing) and (hit := _GREP_HIT.match(text)):
             yield Line(text[hit.end() :], hit[1], int(hit[3]) if hit[3] else None)
         elif text == "--":
             yield Line("")

@@ -119,7 +119,7 @@ class Workspace:
                 tree.see_change(path, None if change.doubts else change.hunks)
             elif not change and now.covers(path) and path not in {file.old_path for file in seen.values()}:
                 state.current = state.original if state.steps else state.current
-        inferred = {file.path: file for file in self._inference.files() if not now.covers(file.path)}
+        inferred = {file.path: file for file in self._inference.files(unless=now.covers)}
         for path, change in seen.items():
             state_steps = tree.files[path].steps if path in tree.files else []
             told = inferred.pop(path, None)

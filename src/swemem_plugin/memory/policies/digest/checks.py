@@ -1,66 +1,92 @@
 """What was checked, and whether that still counts: each command's result before any change, and its latest."""
 
 import math
+import re
 from collections.abc import Iterator, Sequence
+from itertools import groupby
 
 from swemem_plugin.memory.policies.digest.outcomes import shortened
 from swemem_plugin.memory.policies.digest.record import Check
-from swemem_plugin.memory.policies.digest.situation import Section, Situation, files_in_words, steps_in_words
+from swemem_plugin.memory.policies.digest.situation import Entry, Section, Situation, files_in_words, steps_in_words
 from swemem_plugin.memory.workspace import FileEdit, same_file
 
 _DETAILED = 2
-"""So many of the latest checks are given with the lines of their output, and so is the latest run of tests."""
-_MOST_TRIED = 20
-_EARLIER_FAILURES = 2
+"""So many of the latest checks are first given the lines of their output, and so is the latest run of tests."""
+_MOST_TOLD = 16
+_EARLIER_RESULTS = 4
+_MISSING = re.compile(r"(?<=module named ')\w+|(?<=module named )\w+|\w+(?=: command not found)")
 
 
 def checks_section(situation: Situation, tokens: float) -> Section:
-    section = Section("## Checks, the latest last", tokens)
-    groups = [runs for runs in situation.runs_by_command if not runs[-1].outcome.could_not_run]
-    tests = next(([runs] for runs in groups if runs[-1].outcome.is_tally), [])
-    latest = [*tests, *(runs for runs in groups[:_DETAILED] if runs not in tests)]
+    last = next(reversed(situation.record.code_edits), None)
+    since = f" (the last edit: step {last.step}, {files_in_words([last.path])})" if last else ""
+    section = Section(f"## Checks, the latest last{since}", tokens)
+    installs = [runs[-1] for runs in situation.runs_by_command if _is_an_install(runs[-1])]
+    installed = {word for check in installs for word in check.key}
+    groups = [runs for runs in situation.runs_by_command if runs[-1] not in installs]
+    groups = [runs for runs in groups if installed.isdisjoint(_MISSING.findall(runs[-1].outcome.error))]
+    ran = [runs for runs in groups if not runs[-1].outcome.could_not_run]
+    tests = next(([runs] for runs in ran if runs[-1].outcome.is_tally), [])
+    latest = [*tests, *(runs for runs in ran[:_DETAILED] if runs not in tests)]
     others = sorted((runs for runs in groups if runs not in latest), key=lambda runs: -_weight(situation, runs))
-    for runs in [*latest, *others[:_MOST_TRIED]]:
-        forms = (_entry(situation, runs, lines) for lines in ((12, 4, 2) if runs in latest else (3, 0)))
-        any(section.add(form, runs[-1].step, runs[-1].call) for form in forms if form)
+
+    # The latest come first, but leave a third of the room, so that the others get a line each.
+    section.fill([_entry(situation, runs, (2, 5, 14)) for runs in latest], tokens * 2 / 3)
+    entries = [_entry(situation, runs, (0, 3, 8)) for runs in others[:_MOST_TOLD]]
+    if installs:
+        commands = "; ".join(dict.fromkeys(shortened(check.command, 60) for check in installs[3::-1]))
+        entries.append(Entry((0, 1), [f"Installed ({steps_in_words(check.step for check in installs)}): {commands}"]))
+    section.fill(entries)
     undated = [file.path for file in situation.changes.files if file.status == "modified" and not file.steps]
     if undated and section.used:
         section.add(f"(No step is known to have changed {files_in_words(undated)}, so a check may predate that.)", 0)
     return section
 
 
+def _is_an_install(check: Check) -> bool:
+    return "install" in " ".join(check.key[:4]).split() and check.key.count("") == 1 and not check.outcome.has_failed
+
+
 def _weight(situation: Situation, runs: Sequence[Check]) -> float:
     last = runs[-1]
-    kind = 0.5 if last.is_inline else 2.5 if last.outcome.is_tally else 1
+    kind = 0.5 if last.is_inline else 2.5 if last.outcome.is_tally or last.is_test_runner else 1
     return kind * (1 + math.log(len(runs))) * (0.15 + situation.record.recency(last.step, 15))
 
 
-def _entry(situation: Situation, runs: Sequence[Check], lines: int) -> str:
+def _entry(situation: Situation, runs: Sequence[Check], sizes: Sequence[int]) -> Entry:
+    """A form for each number of lines of output."""
+    return Entry((runs[-1].step, runs[-1].call), [_form(situation, runs, lines) for lines in sizes])
+
+
+def _form(situation: Situation, runs: Sequence[Check], lines: int) -> str:
     last = next((run for run in reversed(runs) if not run.is_stashed), runs[-1])
-    if not (lines or last.outcome.gist):
-        return ""
-    entry = {last: f"{', '.join(_standing(situation, last))}: {_result(situation, last, lines)}"}
-    if (baseline := _baseline(situation, runs)) and baseline is not last:
+    standing = "could not run" if last.outcome.could_not_run else ", ".join(_standing(situation, last))
+    told = {last: f"step {last.step}, {standing}: {_result(situation, last, lines)}"}
+    if (baseline := _baseline(situation, runs)) and baseline is not last and not last.outcome.could_not_run:
         is_same = baseline.outcome == last.outcome
         result = f"the same as at step {last.step}" if is_same else _result(situation, baseline, min(lines, 4))
-        entry[baseline] = f"{_without_changes(situation, baseline)}: {result}"
-    told = {run.outcome.error for run in entry}
-    failures = {run.outcome.error: run for run in runs if run.outcome.error and run.outcome.error not in told}
-    for error, run in list(failures.items())[-_EARLIER_FAILURES:] if lines > 3 else ():
-        entry[run] = f"an earlier failure: {shortened(error, 140)}"
-    in_order = sorted(entry, key=lambda run: (run.step, run.call))
-    return "\n".join([f"$ {last.command}", *(f"  step {run.step}, {entry[run]}" for run in in_order)])
+        told[baseline] = f"step {baseline.step}, {_without_changes(situation, baseline)}: {result}"
+    earlier = [run for run in runs if run not in told and run.outcome.gist and not run.outcome.could_not_run]
+    stretches = [list(alike) for _, alike in groupby(earlier, lambda run: run.outcome.error_kind or run.outcome.gist)]
+    for alike in stretches[-_EARLIER_RESULTS:] if lines > 2 else ():
+        is_same = alike[-1].outcome.gist == last.outcome.gist
+        result = f"as at step {last.step}" if is_same else shortened(alike[-1].outcome.line(situation.is_current), 130)
+        count = f" ({len(alike)} runs)" * (len(alike) > 3)
+        told[alike[0]] = f"{steps_in_words(run.step for run in alike)}{count}: {result}"
+    in_order = sorted(told, key=lambda run: (run.step, run.call))
+    return "\n".join([f"$ {last.command}", *(f"  {told[run]}" for run in in_order)])
 
 
 def _result(situation: Situation, check: Check, lines: int) -> str:
-    if situation.tells(check.step):
-        return check.outcome.text(lines, situation.is_current)
-    return check.outcome.gist or "see that step"
+    outcome = check.outcome
+    if not situation.tells(check.step):
+        return outcome.gist or "see that step"
+    return outcome.text(lines, situation.is_current) if lines else outcome.line(situation.is_current)
 
 
 def _baseline(situation: Situation, runs: Sequence[Check]) -> Check | None:
     """The last run on the code as it was, or else the last just after an undo."""
-    return next((run for run in reversed(runs) if _without_changes(situation, run)), None)
+    return next((r for r in reversed(runs) if _without_changes(situation, r) and not r.outcome.could_not_run), None)
 
 
 def _without_changes(situation: Situation, check: Check) -> str:
@@ -69,20 +95,16 @@ def _without_changes(situation: Situation, check: Check) -> str:
     last = next((edit for edit in reversed(situation.record.code_edits) if not _follows(edit, check)), None)
     if last is None:
         return "before any change"
-    return f"with {files_in_words([last.path])} just restored (step {last.step})" if last.kind == "undo" else ""
+    return f"after the undo of step {last.step}" if last.kind == "undo" else ""
 
 
 def _standing(situation: Situation, check: Check) -> Iterator[str]:
     """Whether a check speaks of the code as it is."""
     record = situation.record
-    later = [edit for edit in record.code_edits if _follows(edit, check)]
     if state := _without_changes(situation, check):
         yield state
-    if later and state:
-        yield "NOT rerun since"
-    elif later:
-        files, steps = files_in_words(edit.path for edit in later), steps_in_words(edit.step for edit in later)
-        yield f"NOT rerun since {files} changed ({steps})"
+    if record.code_edits and _follows(record.code_edits[-1], check):
+        yield "NOT rerun since" if state else "NOT rerun since the last edit"
     elif not state:
         yield "after the last edit"
     own = (edit for edit in reversed(record.edits[-200:]) if edit.path in record.scratch and _follows(edit, check))

@@ -4,12 +4,17 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
 
 from swemem_plugin.memory.policies.digest.definitions import IMPORTS, Source, sources_in
+from swemem_plugin.memory.policies.digest.record import Look
 from swemem_plugin.memory.policies.digest.situation import Situation
 from swemem_plugin.memory.policies.digest.thoughts import names_in
 
 _HALF_LIFE = 15
 """In steps."""
 _MOST_FILES = 24
+_NEIGHBOUR = 0.2
+_CLASS = ("class ", "export class ", "impl ")
+_SHORT_CLASS = 20
+"""In lines. Of a longer one, the methods in play are worth more than the whole."""
 _LEAST_INTEREST = 0.1
 """One mention of a name in the latest thought is 1."""
 
@@ -44,20 +49,35 @@ class Focus:
         record = self._situation.record
         sources = list(sources_in(path, self._situation.known(path)))
         namesakes = Counter(source.definition.name for source in sources)
+        owners = {source.definition.owner for source in sources}
         looks = [look for look in record.looks if look.path == path and look.numbers[0] and not look.is_search][-8:]
         edits = [edit for edit in record.code_edits if edit.path == path][-8:]
         added = [(edit.step, {line for line in edit.added if len(line.strip()) > 12}) for edit in edits]
         for source in sources:
             name, lines, numbers = source.definition.name, source.lines, source.numbers
             of_owner = min(1, self._names.get(source.definition.owner, 0))
-            interest = self._names.get(name, 0) / namesakes[name] * (of_owner + (not name.startswith("__")))
+            is_in_view = any(_overlap(look, numbers) for look in looks)
+            share_of_name = 1 if namesakes[name] == 1 else (1 if is_in_view else 0.2) / namesakes[name] ** 0.5
+            interest = self._names.get(name, 0) * share_of_name * (of_owner + (0.4 if source.definition.owner else 1))
+            # Constructors and one-line accessors are named in passing.
+            interest *= _NEIGHBOUR if name.startswith("__") else 0.5 if len(lines) < 4 else 1
+            is_named = interest >= _LEAST_INTEREST / 2
             if name == IMPORTS:
                 interest = 0.3 * record.recency(edits[-1].step, _HALF_LIFE) if edits and len(lines) > 1 else 0
-            for look in looks if numbers else ():
-                if (shared := min(look.numbers[-1] + 1, numbers.stop) - max(look.numbers[0], numbers.start)) > 0:
-                    interest += record.recency(look.step, _HALF_LIFE) * min(1, shared / len(look.numbers))
+            for look in looks:
+                if shared := _overlap(look, numbers):
+                    # A view also shows the neighbours of what it was meant to show.
+                    heed = 1 if is_named or 2 * shared > len(look.numbers) else _NEIGHBOUR
+                    interest += heed * record.recency(look.step, _HALF_LIFE) * min(1, shared / len(look.numbers))
             for step, written in added:
                 if share := written and len(written.intersection(lines)) / len(written):
                     interest += 2 * share * (0.2 + record.recency(step, _HALF_LIFE))
+            is_abstract = len(lines) < 10 and lines[-1].lstrip().startswith("raise NotImplementedError")
+            if is_abstract or (name in owners and len(lines) > _SHORT_CLASS and lines[0].lstrip().startswith(_CLASS)):
+                interest *= _NEIGHBOUR
             size = sum(map(len, lines)) / 4
             yield interest, interest * (0.2 + self.files[path]) ** 0.5 / (100 + size) ** 0.6, source
+
+
+def _overlap(look: Look, numbers: range) -> int:
+    return max(0, min(look.numbers[-1] + 1, numbers.stop) - max(look.numbers[0], numbers.start))

@@ -11,7 +11,7 @@ _READ_AT_EACH_END = 300
 """In lines."""
 _SHORT_OUTPUT = 640
 """In characters. No more of an output is kept."""
-_MOST_LINES = 12
+_MOST_LINES = 14
 _NAMED_FAILURES = 6
 
 _TALLY = re.compile(
@@ -39,6 +39,9 @@ _COULD_NOT_RUN = re.compile(
     r"|sh: .*(?:[Ss]yntax error|unexpected EOF|No such file|Permission denied)|Missing script"
 )
 _VERDICT = re.compile(r"[✓✔✅✗✘❌]|\b(?:SUCCESS|PASS|FAIL|BUG|ERROR|WRONG)|(?i:\b(?:passed|failed|reproduced)\b)")
+_BAD_VERDICT = re.compile(r"[✗✘❌]|\b(?:FAIL|BUG|ERROR|WRONG|[Ff]ailed)")
+_NOTHING = re.compile(r"[:=] (?:\[\]|\{\}|None|null|undefined|False|false|nan|'')$")
+"""Often the wrong result that a script was written to show."""
 _FRAME = re.compile(r'File "(.+)", line (\d+)(?:, in (\S+))?$')
 _NOISE = re.compile(
     r"[\W_]*$|Traceback \(most|During handling of|The above exception|at .*:\d+\)?$"
@@ -62,8 +65,22 @@ class Outcome:
     """The line that says what went wrong, if one does."""
 
     @property
+    def error_kind(self) -> str:
+        """The same for an error wherever it is raised."""
+        return self.error.partition(" (at ")[0]
+
+    @property
     def could_not_run(self) -> bool:
         return not self.is_tally and bool(_COULD_NOT_RUN.search(self.error))
+
+    def line(self, is_current: Callable[[str], bool] = bool) -> str:
+        """The gist and a tally's first failure, or else the most telling of the output."""
+        if self.error and not self.is_tally:
+            return shortened(self.error, _LONGEST_LINE * 3 // 4)
+        return shortened(
+            self.text(1 if self.gist else 2, is_current).replace("\n   ", " |").removeprefix("it printed | "),
+            _LONGEST_LINE,
+        )
 
     def text(self, most_lines: int, is_current: Callable[[str], bool] = bool) -> str:
         """The gist, and some details on lines of their own: the first failures of a tally, or else the most telling."""
@@ -92,9 +109,10 @@ def outcome_of(output: tuple[str, ...], exit_code: int | None) -> Outcome:
             has_failed, gist, tuple(details), is_tally=True, error=errors[0] if has_failed and errors else ""
         )
     if error := raised or next(iter(errors), "") or next(filter(_COULD_NOT_RUN.search, lines[:3]), ""):
-        others = _excerpt([line for line in lines if not error.startswith(line)], _MOST_LINES // 3)
+        message = error.partition(" (at ")[0].partition(": ")[2][:40] or error
+        others = _excerpt([line for line in lines if message not in line], _MOST_LINES // 3)
         return Outcome(True, "; ".join(filter(None, [status, error])), tuple(others), error=error)
-    if sum(map(len, lines)) < _LONGEST_LINE // 2:
+    if sum(map(len, lines)) < _LONGEST_LINE:
         return Outcome(bool(exit_code), "; ".join(filter(None, [status, " | ".join(lines) or "no output"])), ())
     return Outcome(bool(exit_code), status, tuple(_excerpt(lines, _MOST_LINES)))
 
@@ -104,6 +122,8 @@ def _without_frames(output: Sequence[str]) -> tuple[list[str], str]:
     lines, raised, place, quotes_source = [], "", "", False
     for line in output:
         text = line.strip("=_ \t") if line.startswith(("==", "__")) else line.strip()
+        if len(text) > _LONGEST_LINE and (end := text.find(". ", _LONGEST_LINE // 3, _LONGEST_LINE)) > 0:
+            text = f"{text[: end + 1]} …"
         text = text if len(text) <= _LONGEST_LINE else f"{text[: _LONGEST_LINE // 2]} … {text[-_LONGEST_LINE // 2 :]}"
         if frame := _FRAME.match(text):
             place = f"{'/'.join(frame[1].split('/')[-2:])}:{frame[2]}{f' in {frame[3]}' if frame[3] else ''}"
@@ -127,7 +147,8 @@ def _tallies(lines: Sequence[str]) -> list[str]:
 def _excerpt(lines: Sequence[str], most: int) -> list[str]:
     """All of a short output. Of a longer one, its verdicts and then its end, with a mark where lines are left out."""
     places = [at for at in reversed(range(len(lines))) if lines[at] != "…"]
-    verdicts = [at for at in places if _VERDICT.search(lines[at])][: most - most // 3]
+    verdicts = [at for at in places if _VERDICT.search(lines[at]) or _NOTHING.search(lines[at])]
+    verdicts = sorted(verdicts, key=lambda at: not _BAD_VERDICT.search(lines[at]))[: most - most // 3]
     kept, length = set(), 0
     for at in list(dict.fromkeys([*verdicts, *places]))[:most]:
         if (length := length + len(lines[at])) > _SHORT_OUTPUT:

@@ -1,4 +1,4 @@
-"""Where the rest is, by step: the files that were read, what searches found, and the agent's own files."""
+"""Where the rest is, by step: the files that were read, and what searches found."""
 
 from collections.abc import Iterator, Sequence
 from operator import itemgetter
@@ -9,7 +9,6 @@ from swemem_plugin.memory.policies.digest.outcomes import shortened
 from swemem_plugin.memory.policies.digest.situation import Section, Situation, steps_in_words
 
 _MOST_TRIED = 40
-_MOST_SCRATCH_FILES = 16
 _MOST_DEFINITIONS = 5
 _MOST_HITS = 4
 _SEARCHES_KEPT_FOR = 40
@@ -18,22 +17,10 @@ _SEARCHES_KEPT_FOR = 40
 
 def pointers_section(situation: Situation, focus: Focus, shown: Sequence[Source], tokens: float) -> Section:
     section = Section("## Where the rest is", tokens)
-    for line in _scratch_files(situation):
-        section.add(line, 0, 0)
     entries = [*_files_read(situation, focus, shown), *_searches(situation)]
     for _, order, text in sorted(entries, reverse=True)[:_MOST_TRIED]:
         section.add(text, *order)
     return section
-
-
-def _scratch_files(situation: Situation) -> Iterator[str]:
-    """Those that the list of changes leaves out."""
-    lasts = {edit.path: edit for edit in situation.record.edits if edit.path in situation.record.scratch}
-    unlisted = [edit for path, edit in lasts.items() if not situation.changes.file(path) and situation.tells(edit.step)]
-    for title, is_deleted in (("Other files you wrote", False), ("Scratch files that are gone", True)):
-        if edits := [edit for edit in unlisted if (edit.kind in ("delete", "undo")) == is_deleted]:
-            names = _listed([edit.path for edit in reversed(edits)], _MOST_SCRATCH_FILES)
-            yield f"{title} ({steps_in_words(edit.step for edit in edits)}): {names}"
 
 
 def _files_read(

@@ -13,6 +13,7 @@ from swemem_plugin.memory.policies.context import Context
 from swemem_plugin.memory.policies.digest.outcomes import Outcome, outcome_of, shortened
 from swemem_plugin.memory.policies.digest.thoughts import Thought, names_in, read_thought, typed_names
 from swemem_plugin.memory.workspace import FileEdit, same_file
+from swemem_plugin.memory.workspace.inference.outcomes import EDITOR_COMMANDS
 from swemem_plugin.memory.workspace.inference.scripts import effects_of
 
 KEPT_STEPS = 400
@@ -23,10 +24,15 @@ _NO_CHECK = re.compile(
     r"read|search|list|edit|write|patch|submit|echo|printf|pwd|wc|git.*|rm|mv|cp|mkdir|chmod|diff|sort|uniq"
     r"|\[|fi|for|done|exit|filemap"
 )
-_SCRATCH = re.compile(r"[^/]*$|/|.*(?:test|spec|repro|debug|te?mp\b|scratch|\.\w+[._~]\w+$)", re.I)
+_SCRATCH = re.compile(
+    r"[^/]*$|/|.*(?:test|spec|repro|debug|te?mp\b|scratch|_(?:patch|new|old|fixed)\.|\.\w+[._~]\w+$)", re.I
+)
 """Where and how agents name a file of their own: at the root, outside the project, as a test or as a backup."""
 _NOT_RUN = re.compile(r"Please always provide EXACTLY|Tool call error|Your output was not formatted")
 """A harness's complaint about the form of a reply."""
+_INLINE = ", with an inline script"
+_TEST_RUNNER = {"test", "pytest", "unittest", "runtests.py", "tox", "jest", "vitest", "mocha"}
+_FOLDERS = re.compile(r"[\w./-]*/(?=[\w-]+\.\w)")
 _COMMENT = re.compile(r"^ *(?:#|//) +(\w.{15,})", re.M)
 
 
@@ -51,14 +57,36 @@ class Check:
     def outcome(self) -> Outcome:
         return Outcome(False, "still running", ()) if self.result.running else _outcome(self.result)
 
+    @property
+    def name(self) -> str:
+        is_long = "\n" in self.command or _INLINE in self.command
+        return "an inline script" if is_long else f"`{shortened(self.command.removesuffix(' 2>&1'), 80)}`"
+
+    @property
+    def is_test_runner(self) -> bool:
+        return bool(_TEST_RUNNER.intersection(word.rpartition("/")[2] for word in self.key[:5]))
+
 
 @dataclass(frozen=True)
-class FailedEdit:
-    """A call that meant to change a file, and is not known to have."""
+class EditCall:
+    """A call that meant to change the project's code."""
 
     step: int
+    call: int
+    edits: Sequence[FileEdit]
+    """Empty if it failed."""
     tool: str
-    error: str
+    """The script or program that it used. Empty for the harness's own editor."""
+    printed: str
+    """What a script said of its work, or the error."""
+
+    @cached_property
+    def paths(self) -> set[str]:
+        return {edit.path for edit in self.edits}
+
+    @cached_property
+    def is_undo(self) -> bool:
+        return bool(self.edits) and all(edit.kind == "undo" for edit in self.edits)
 
 
 @dataclass(frozen=True)
@@ -94,7 +122,7 @@ class Record:
     def __init__(self) -> None:
         self.steps: deque[Step] = deque(maxlen=KEPT_STEPS)
         self.checks: deque[Check] = deque(maxlen=KEPT_STEPS)
-        self.failed_edits: deque[FailedEdit] = deque(maxlen=KEPT_STEPS)
+        self.edit_calls: deque[EditCall] = deque(maxlen=KEPT_STEPS)
         self.looks: deque[Look] = deque(maxlen=4 * KEPT_STEPS)
         self.edits: Sequence[FileEdit] = ()
         self.scratch: set[str] = set()
@@ -115,9 +143,13 @@ class Record:
         self.edits = workspace.edits(view)
         firsts = {edit.path: edit.kind for edit in reversed(self.edits)}
         self.scratch = {path for path, kind in firsts.items() if kind in ("create", "delete") and _SCRATCH.match(path)}
+        deleted = {edit.path for edit in self.edits if edit.kind == "delete"}
+        self.scratch |= {path for path in deleted if firsts[path] == "create"}
         self.code_edits = [edit for edit in self.edits if edit.path not in self.scratch]
         first = max(self.steps[-1].number if self.steps else 0, view.latest_step - KEPT_STEPS) + 1
-        editing = {(edit.step, edit.call) for edit in self.code_edits if edit.step >= first}
+        made: dict[tuple[int, int], list[FileEdit]] = {}
+        for edit in self.code_edits:
+            made.setdefault((edit.step, edit.call), []).append(edit)
         for number in range(first, view.latest_step + 1):
             read = workspace.step(view, number)
             self.steps.append(step := Step(number, read.thought, read.calls))
@@ -128,9 +160,9 @@ class Record:
                     self._add_looks(number, call, result)
                 elif not self._continues_a_check(call, result):
                     editors = self._editors(call)
-                    self._add_check(step, place, [action for action in call.actions if action not in editors])
-                    if editors and (number, place) not in editing:
-                        self._add_failed_edit(number, editors[-1], result)
+                    checks = self._add_check(step, place, [action for action in call.actions if action not in editors])
+                    if editors or (number, place) in made:
+                        self._add_edit_call(step, place, editors, made.get((number, place), ()), checks=checks)
 
     def _continues_a_check(self, call: Invocation, result: CallResult) -> bool:
         """Codex leaves a slow command running, and polls it by its session number."""
@@ -162,19 +194,30 @@ class Record:
     def _are_scratch(self, paths: Sequence[str]) -> bool:
         return bool(paths) and all(any(same_file(path, own) for own in self.scratch) for path in paths)
 
-    def _add_failed_edit(self, step: int, editor: Action, result: CallResult) -> None:
-        outcome = _outcome(result._replace(lines=[line for line in result.lines if not line.path]))
-        words = outcome.error or next((line.text for line in result.lines if line.text.strip() and not line.path), "")
-        tool = " ".join([*editor.options[:1], *editor.paths[:1]] if editor.kind == "run" else editor.options[:2])
-        if words and not (result.lines[0].path or self._are_scratch([line.path for line in result.lines if line.path])):
-            error = shortened(re.split(r"(?<=[a-z]\.) |, old_str", words.strip())[0], 160)
-            self.failed_edits.append(FailedEdit(step, "git apply" if tool.startswith("git") else tool, error))
+    def _add_edit_call(
+        self, step: Step, place: int, editors: Sequence[Action], edits: Sequence[FileEdit], *, checks: bool
+    ) -> None:
+        """`checks` says that the call also ran a check, whose output is mixed with the edit's."""
+        call, result = step.calls[place]
+        writers = editors or [action for action in call.actions if action.writes or action.kind.startswith("git ")]
+        own = [line for line in result.lines if line.text.strip() and not line.path]
+        error = _outcome(result._replace(lines=own)).error
+        if edits:
+            is_script = bool(editors) and editors[-1].kind == "run" and not checks
+            words = " | ".join(line.text.strip() for line in own[:2]) if is_script and len(own) < 5 else ""
+            words = error if error and not checks else words
+        elif own and not (result.lines[0].path or self._are_scratch([line.path for line in result.lines if line.path])):
+            words = re.split(r"(?<=[a-z]\.) |, old_str", (error or own[0].text).strip())[0]
+        else:
+            return
+        tool = _tool(writers[-1]) if writers else ""
+        self.edit_calls.append(EditCall(step.number, place, edits, tool, shortened(words, 140)))
 
-    def _add_check(self, step: Step, place: int, actions: Sequence[Action]) -> None:
+    def _add_check(self, step: Step, place: int, actions: Sequence[Action]) -> bool:
         call, result = step.calls[place]
         runs = [action for action in actions if _is_a_check(action)]
         if not runs or (all(run.writes for run in runs) and not result.lines):
-            return
+            return False
         at = call.actions.index(runs[-1])
         stashes = [action for action in call.actions[:at] if action.kind == "git stash"]
         is_stashed = bool(stashes) and not {"pop", "apply", "list"}.intersection(stashes[-1].words)
@@ -186,6 +229,7 @@ class Record:
         order, command = place + (-0.5 if precedes_edits else 0.5), _command(step, call, runs)
         is_inline = any(run.text for run in runs)
         self.checks.append(Check(step.number, order, key, command, paths, is_inline, is_stashed, result))
+        return True
 
     def _add_looks(self, step: int, call: Invocation, result: CallResult) -> None:
         numbers: dict[str, list[int]] = {}
@@ -201,6 +245,16 @@ class Record:
 
 def _outcome(result: CallResult) -> Outcome:
     return outcome_of(tuple(line.text for line in result.lines), result.exit_code)
+
+
+def _tool(action: Action) -> str:
+    if not action.pipeline or action.options[0] in EDITOR_COMMANDS:
+        return "`undo_edit`" if action.options[0] == "undo_edit" else ""
+    if action.kind == "run" and (action.text or not action.paths):
+        return "an inline script"
+    if action.kind in ("edit", "write") or action.text:
+        return f"`{' '.join(action.options[:2])}`" if action.kind != "write" else "a here-document"
+    return f"`{shortened(_FOLDERS.sub('', action.source), 70)}`"
 
 
 def _is_a_check(action: Action) -> bool:
@@ -227,7 +281,7 @@ def _command(step: Step, call: Invocation, runs: Sequence[Action]) -> str:
     if script := next((run for run in runs if run.text), None):
         comment = _COMMENT.search(script.text[:2_000])
         about = step.thought.aim or (comment[1] if comment else "")
-        return f"{script.options[0]}, with an inline script" + (f": {about}" if about else "")
+        return script.options[0] + _INLINE + (f": {about}" if about else "")
     prepared = [action for action in call.actions if action in runs or action.kind in ("export", "source")]
     sources = (" ".join((action.source or call.head).replace("\\\n", " ").split()) for action in prepared)
     return shortened(" && ".join(sources), _LONGEST_COMMAND)

@@ -4,13 +4,15 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
+from typing import NamedTuple
 
-from swemem_plugin.memory.policies.digest.record import Check, Record, Step
+from swemem_plugin.memory.policies.digest.record import Check, EditCall, Record, Step
 from swemem_plugin.memory.providers.tokens import count_text
-from swemem_plugin.memory.workspace import Changes, Excerpt
+from swemem_plugin.memory.workspace import Changes, Excerpt, FileEdit
 
 _UNTELLING = ("__init__.", "index.", "mod.")
 _SHORTEST_SOURCE_LINE = 12
+_FULLER_FORM = 3
 
 
 @dataclass(frozen=True)
@@ -42,13 +44,26 @@ class Situation:
         """False for a line of output that quotes source which the run has since removed."""
         return len(line) < _SHORTEST_SOURCE_LINE or not self.changes.is_gone(None, line)
 
-    def is_lost(self, path: str, text: str) -> bool:
+    def is_lost(self, edit: FileEdit, text: str) -> bool:
         """Whether text that an edit wrote, perhaps as a part of a line, is no longer in the file."""
-        if not self.changes.is_gone(path, text):
-            return False
-        if path not in self._texts:
-            self._texts[path] = "\n".join(line for excerpt in self.known(path) for line in excerpt.lines)
-        return text not in self._texts[path]
+        change = self.changes.file(edit.path)
+        if edit.path not in self._texts:
+            # A script's strings may be the text that it looked for, so the file's first text counts as held.
+            hunks = (line[1:] for hunk in change.hunks for line in hunk.lines) if change else ()
+            lines = (line for excerpt in self.known(edit.path) for line in excerpt.lines)
+            self._texts[edit.path] = "\n".join([*lines, *hunks])
+        is_compared = not change or (change.status == "modified" and not change.doubts)
+        return (is_compared or self.changes.is_gone(edit.path, text)) and text not in self._texts[edit.path]
+
+    def is_restored(self, call: EditCall, undo: EditCall) -> bool:
+        """Whether an undo only put a call's edits aside for a while, as `git stash` does."""
+        return "stash" in undo.tool and not any(self.is_lost(e, line.strip()) for e in call.edits for line in e.added)
+
+
+class Entry(NamedTuple):
+    order: tuple[object, ...]
+    forms: Sequence[str]
+    """Ways to tell the same thing, the shortest first."""
 
 
 @dataclass
@@ -58,22 +73,34 @@ class Section:
     heading: str
     tokens: float
     used: int = 0
-    _entries: list[tuple[tuple[object, ...], str]] = field(default_factory=list)
+    _entries: dict[str, tuple[tuple[object, ...], int]] = field(default_factory=dict)
 
-    def add(self, text: str, *order: object) -> bool:
-        heading = 0 if self._entries else count_text(self.heading) + 1
-        if (
-            self.used + len(text) // 8 > self.tokens
-            or self.used + (size := heading + count_text(text) + 1) > self.tokens
-        ):
+    def add(self, text: str, *order: object, replacing: str = "", limit: float | None = None) -> bool:
+        used = self.used if self._entries else count_text(self.heading) + 1
+        used, limit = used - (self._entries[replacing][1] if replacing else 0), limit or self.tokens
+        if text in self._entries or used + len(text) // 8 > limit or used + (size := count_text(text) + 1) > limit:
             return False
-        self._entries.append((order, text))
-        self.used += size
+        self._entries.pop(replacing, None)
+        self._entries[text], self.used = (order, size), used + size
         return True
+
+    def fill(self, entries: Sequence[Entry], limit: float | None = None) -> None:
+        """The weightiest come first. A fuller form waits its turn, so that many get a line and some get more."""
+        turns = sorted(
+            ((place + 1) * _FULLER_FORM**level, place, level)
+            for place, entry in enumerate(entries)
+            for level in range(len(entry.forms))
+        )
+        chosen: dict[int, str] = {}
+        for _, place, level in turns:
+            order, forms = entries[place]
+            if self.add(forms[level], *order, replacing=chosen.get(place, ""), limit=limit):
+                chosen[place] = forms[level]
 
     @property
     def text(self) -> str:
-        return "\n".join([self.heading, *(text for _, text in sorted(self._entries))]) if self._entries else ""
+        in_order = sorted(self._entries, key=lambda text: (self._entries[text][0], text))
+        return "\n".join([self.heading, *in_order]) if in_order else ""
 
 
 def steps_in_words(numbers: Iterable[int], most: int = 3) -> str:

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import lru_cache
-from itertools import groupby
+from itertools import chain, groupby
 
 _READ = 8_000
 """Of a longer thought only the end is read, where it settles."""
@@ -37,13 +37,33 @@ _CHEER = re.compile(
     r"(?:added|fixed|created|updated|modified|moved|made|implemented|applied|removed|deleted)\b)",
     re.I,
 )
-_DANGLING = re.compile(_OPENER + r"(?:it|this|that|they|these) (?!seems|appears|looks)", re.I)
+_DANGLING = re.compile(_OPENER + r"(?:it|this|that|they|these) (?!seems|appears|looks)|(?:yes|no|because)\b", re.I)
 _CONTINUING = re.compile(r"(?:But|However|And|So|Then|Also|Or)\b")
 _CAUSE = re.compile(
     r"\b(?:(?:issue|problem|bug|reason|cause|error|failure|fix|solution) (?:here )?(?:is|was|lies|occurs|happens|comes)"
     r"|root cause|because|caus(?:ed|es|ing)|culprit|due to|(?:that's|that is|this is|explains) why)\b",
     re.I,
 )
+_DECISION = re.compile(
+    r"\b(?:(?:fix|solution|approach) (?:should|would|must|will) be"
+    r"|(?:simplest|cleanest|safest|best|right|correct|real) (?:fix|solution|approach))\b",
+    re.I,
+)
+_TRADE_OFF = re.compile(
+    r"\b(?:(?:I|we)(?: will not| won't|(?:'ll| will) (?:leave|keep|skip|stick)| decided?)|(?:will|would) break"
+    r"|breaking change|out of scope|pre-?existing|(?:unrelated|not related) to"
+    r"|(?:also|already) fail\w* (?:without|before|on))\b",
+    re.I,
+)
+"""What the agent has chosen to live with, which nothing in the workspace shows."""
+_ASIDE = re.compile(
+    r"(?:two|multiple|one|single) (?:actions?|commands|(?:bash |code )+blocks?)|triple backticks"
+    r"|(?:previous|last) (?:response|turn)|frustrating|getting complex|let me (?:re)?think"
+    r"|just realized something|(?:I'm|I am) (?:getting )?(?:confused|stuck)",
+    re.I,
+)
+"""About the form of a reply, or about the agent's mood."""
+_RETRACTION = re.compile(r"(?:(?:But|Actually|Oh|Hmm),? )?(?:[Ww]ait\b|[Nn]o[,.]|that's not|that doesn't)|Hmm\b")
 _SETBACK = re.compile(
     r"\b(?:(?:did|does|wo|do)(?: not|n't) (?:work|fix|help|solve|resolve|apply|match|change)"
     r"|still (?:fail|get|see|rais)\w*"
@@ -52,7 +72,11 @@ _SETBACK = re.compile(
     r"|(?:previous|last|earlier) (?:\w+ )?(?:attempt|edit|patch|fix|change)"
     r"|not (?:available|installed|the (?:cause|issue|problem))|pre-?existing|unrelated|no effect"
     r"|(?:failed|fails|failing) (?:because|due|to|with)|(?:is|was)(?: not|n't) (?:working|enough|right|correct|applied)"
-    r"|too (?:strict|broad|complex|aggressive|narrow)|malformed|introduced an?|wrong (?:place|file|location))\b",
+    r"|too (?:strict|broad|complex|aggressive|narrow)|malformed|introduced an?|wrong (?:place|file|location)"
+    r"|(?:was|were)(?: not|n't) (?:modified|changed|updated|replaced)|(?:syntax|indentation) error"
+    r"|(?:does|did)(?: not|n't) (?:seem|look) right|circular import|overwrote|duplicated|(?:is|are) (?:missing|wrong)"
+    r"|there's (?:still )?an? (?:issue|problem) with (?:my|the (?:patch|fix|edit))"
+    r"|(?:is|was|are) broken|still an? (?:issue|problem)|hunks? failed)\b",
     re.I,
 )
 _FINDING = re.compile(
@@ -61,15 +85,26 @@ _FINDING = re.compile(
     r"|raises|calls|uses|missing|defined)\b",
     re.I,
 )
-_HEDGE = re.compile(_OPENER + r"if\b|.*\b(?:might|maybe|perhaps|possibly|could be)\b", re.I)
-_PASSING = re.compile(
-    r"\blines? \d|\bindent|`sed\b|\b(?:I|we) (?:also |still |just )?(?:need|should|want|can)\b|\bPR\b"
-    r"|issue (?:description|is about|says|mentions)|code blocks|triple backticks|previous response",
+_HEDGE = re.compile(
+    _OPENER + r"if\b|(?:wait|hmm|what if|unless)\b|.*\b(?:might|maybe|perhaps|possibly|could be)\b", re.I
+)
+_PASSING = re.compile(r"\blines? \d|\bindent|`sed\b|\b(?:I|we) (?:also |still |just )?(?:need|should|want|can)\b", re.I)
+"""Line numbers and intentions: true for a step or two."""
+_FROM_THE_TASK = re.compile(r"\bPR\b|issue (?:description|is about|says|mentions)")
+_SPECIFIC = re.compile(r"`|[a-zA-Z]_[a-zA-Z]|[a-z][A-Z]|\w\.[a-z]|\bline \d|\w\(")
+_LOOKING = re.compile(
+    r"\b(?:check|see|look|find|inspect|examine|verify|open|view|read|search|run|display|show)(?:ing)?\b"
+)
+_CHANGING = re.compile(
+    r"\b(?:chang|replac|add|remov|insert|mov|wrap|delet|skip|renam|mak|return|pass|handl|import|rewrit|modify|updat"
+    r"|fix|implement|call|set|convert|print|restor|reconstruct)(?:e|ing)?\b"
+)
+_MEANT = re.compile(
+    r"\b(?:fix|solution|approach) (?:is|should|would)|\b(?:I|we) (?:need to|should|can|will)|\bshould (?:return|be|use)"
+    r"|^This (?:script|change|patch) will",
     re.I,
 )
-"""Line numbers, intentions, the task's own words and the harness's rules: true for a step or two, or known anyway."""
-_SPECIFIC = re.compile(r"`|[a-z]_[a-z]|[a-z][A-Z]|\w\.[a-z]|\bline \d|\w\(")
-_LOOKING = re.compile(r"\b(?:check|see|look|inspect|examine|verify|open|view|read|search|run|display|show)(?:ing)?\b")
+_PATH = re.compile(r"(?<![\w./-])[\w./-]{0,200}\.(?:py|[jt]sx?|go|rs|java)\b")
 _WORD = re.compile(r"\w{4,}")
 _IDENTIFIER = re.compile(r"[A-Za-z_]\w{2,}")
 _DEFINED = re.compile(r"(?:def|function|func|fn) (\w+)")
@@ -92,26 +127,46 @@ class Thought:
     findings: tuple[Finding, ...]
     """The weightiest first."""
     aim: str
-    """The sentence that says what the agent is about to change, if one does."""
-
-    @property
-    def changes_code(self) -> bool:
-        """Whether the aim says of what change, where many only say that a file will be edited."""
-        return len(self.aim) > 60 and bool(_SPECIFIC.search(self.aim)) and not _LOOKING.search(self.aim[:40])
+    """The sentence that says what the agent is about to do, if one does."""
+    intent: str
+    """The sentence that says what change it means to make, where many only say that a file will be edited."""
 
 
 @lru_cache(maxsize=1_024)
 def read_thought(text: str) -> Thought:
     paragraphs = list(_paragraphs(text))
-    passages = [passage for sentences in paragraphs for passage in _passages(sentences)]
-    findings = [_finding(place, passage) for place, passage in enumerate(passages)]
+    findings = list(_findings(paragraphs))
     findings.sort(key=lambda finding: (-finding.weight, -finding.place))
     plans = [sentence for sentences in paragraphs[-4:] for sentence in sentences if _PLAN.match(sentence)]
     aim = max(
         plans, key=lambda plan: (len(plan) < _LONGEST_NOTE, not _LOOKING.search(plan[:40]), len(plan)), default=""
     )
     weighty = tuple(finding for finding in findings[:_NOTES_PER_THOUGHT] if finding.weight >= _LEAST_WEIGHT)
-    return Thought(weighty, _closed(aim) if 40 < len(aim) < _LONGEST_NOTE else "")
+    intents = [(_telling(sentence), at, sentence) for at, sentence in enumerate(chain(*paragraphs[-6:]))]
+    telling, _, intent = max(intents, default=(0, 0, ""))
+    return Thought(weighty, _closed(aim) if 40 < len(aim) < _LONGEST_NOTE else "", _closed(intent) if telling else "")
+
+
+def _telling(sentence: str) -> int:
+    """How well a sentence says what change is meant: 0 if it does not."""
+    is_meant = _PLAN.match(sentence) or _MEANT.search(sentence)
+    if not (is_meant and 45 < len(sentence) < _LONGEST_NOTE) or _HEDGE.match(sentence) or sentence.endswith("?"):
+        return 0
+    if _LOOKING.search(sentence[:50]) or not (_CHANGING.search(sentence) or _DECISION.search(sentence)):
+        return 0
+    return min(3, len(names_in(sentence))) + (len(sentence) > 90)
+
+
+def _findings(paragraphs: list[list[str]]) -> Iterator[Finding]:
+    """A long thought opens with what was just seen and closes with what is settled. Between them it feels its way."""
+    paragraphs, place = [sentences for sentences in paragraphs if sentences], 0
+    for at, sentences in enumerate(paragraphs):
+        following = [*sentences, *chain(*paragraphs[at + 1 : at + 2])]
+        for passage in _passages(sentences):
+            after = following[following.index(passage[-1][0]) + 1 :]
+            is_retracted = bool(after and _RETRACTION.match(after[0]))
+            is_midway = 0 < at < len(paragraphs) - 3
+            yield _finding(place := place + 1, passage, (0.5 if is_retracted else 1) * (0.75 if is_midway else 1))
 
 
 def _paragraphs(thought: str) -> Iterator[list[str]]:
@@ -137,25 +192,36 @@ def _passages(sentences: list[str]) -> Iterator[list[tuple[str, float]]]:
             yield passage
 
 
-def _finding(place: int, passage: list[tuple[str, float]]) -> Finding:
+def _finding(place: int, passage: list[tuple[str, float]], trust: float) -> Finding:
     text, weights = " ".join(_closed(sentence) for sentence, _ in passage), [weight for _, weight in passage]
     weight = (0.7 * max(weights) + 0.3 * sum(weights)) * (0.6 if _DANGLING.match(text) else 1)
-    weight *= min(1, len(text) / _SELF_CONTAINED) * (0.8 if _CONTINUING.match(text) else 1)
+    weight *= (
+        trust
+        * min(1, len(text) / _SELF_CONTAINED + 0.3 * (max(weights) >= 2))
+        * (0.8 if _CONTINUING.match(text) else 1)
+    )
     return Finding(place, text, weight, bool(_SETBACK.search(text)), words_in(text))
 
 
 def _weight(sentence: str) -> float:
     if len(sentence) > _LONGEST_SENTENCE or (sentence.isascii() and sentence.count(" ") < 3):
         return 0
-    is_setback, is_cause = _SETBACK.search(sentence), _CAUSE.search(sentence)
-    if _PLAN.match(sentence):
-        return 1 if (is_setback or is_cause) and not _LOOKING.search(sentence) else 0
+    if _ASIDE.search(sentence):
+        return 0
+    is_setback, is_cause = _SETBACK.search(sentence), _CAUSE.search(sentence) or _DECISION.search(sentence)
+    if _TRADE_OFF.search(sentence) and not (_LOOKING.search(sentence[:40]) or _HEDGE.match(sentence)):
+        return 2.5
+    if _PLAN.match(sentence) and not _DECISION.search(sentence):
+        return 1 if is_cause and not _LOOKING.search(sentence) else 0
     # A short sentence before a colon only announces a block of code.
     if (_CHEER.match(sentence) and not is_setback) or (sentence.endswith(":") and len(sentence) < 90):
         return 0
-    claim = 2 if is_cause or is_setback else 1 if _FINDING.search(sentence) else 0.4 * sentence.endswith((".", "。"))
-    claim *= 0.5 if _PASSING.search(sentence) else 1
-    return claim * (1 if _SPECIFIC.search(sentence) else 0.5) * (0.4 if _HEDGE.match(sentence) else 1)
+    claim = (
+        2 if is_cause or is_setback else 1 if _FINDING.search(sentence) else 0.4 * sentence.endswith((".", "!", "。"))
+    )
+    claim *= 0.5 if (_PASSING.search(sentence) and not is_cause) or _FROM_THE_TASK.search(sentence) else 1
+    is_specific = _SPECIFIC.search(sentence)
+    return claim * (1 if is_specific else 0.8 if is_cause else 0.5) * (0.4 if _HEDGE.match(sentence) else 1)
 
 
 def _closed(sentence: str) -> str:
@@ -169,13 +235,13 @@ def words_in(text: str) -> frozenset[str]:
 @lru_cache(maxsize=1_024)
 def names_in(prose: str) -> frozenset[str]:
     """Identifiers. A plain word counts only where it is marked as code."""
-    return frozenset(_IDENTIFIER.findall(" ".join(_AS_CODE.findall(_ends_of(prose)))))
+    return frozenset(_IDENTIFIER.findall(" ".join(_AS_CODE.findall(_PATH.sub("", _ends_of(prose))))))
 
 
 @lru_cache(maxsize=256)
 def typed_names(command: str) -> frozenset[str]:
     """Identifiers. A plain word counts only where it is defined or searched for as a definition."""
-    command = _ends_of(command)
+    command = _PATH.sub("", _ends_of(command))
     names = (name for name in set(_IDENTIFIER.findall(command)) if "_" in name or not name.islower())
     return frozenset([*names, *_DEFINED.findall(command)])
 

@@ -1,20 +1,21 @@
 """A digest's text: its parts in the order in which an engineer taking over needs them, each within its share."""
 
-from swemem_plugin.memory.policies.digest.attempts import attempts_section
 from swemem_plugin.memory.policies.digest.checks import checks_section
 from swemem_plugin.memory.policies.digest.conclusions import conclusions_section
+from swemem_plugin.memory.policies.digest.edits import edits_section
 from swemem_plugin.memory.policies.digest.focus import Focus
 from swemem_plugin.memory.policies.digest.pointers import pointers_section
 from swemem_plugin.memory.policies.digest.record import Record
+from swemem_plugin.memory.policies.digest.scratch import scratch_section
 from swemem_plugin.memory.policies.digest.situation import Situation
 from swemem_plugin.memory.policies.digest.sources import sources_section
 
-USUAL_TOKENS = 2_400
+USUAL_TOKENS = 2_600
 """What a run needs that works on a file or two."""
 _FILES_IN_USUAL_RUN = 6
 _TOKENS_PER_FILE = 400
 _FILES_HALF_LIFE = 40
-_CHECKS, _ATTEMPTS, _CONCLUSIONS, _POINTERS = 0.22, 0.26, 0.26, 0.12
+_CHECKS, _EDITS, _CONCLUSIONS, _SCRATCH, _POINTERS = 0.24, 0.26, 0.2, 0.13, 0.08
 """The most that each part takes of a usual digest. Code gets the rest, and most of what a larger one has more."""
 
 
@@ -36,11 +37,12 @@ def write_digest(situation: Situation, tokens: float) -> str:
     basis = min(tokens, (tokens * USUAL_TOKENS) ** 0.5) if tokens > 0 else 0
     said: set[str] = set()
     checks = checks_section(situation, basis * _CHECKS)
-    attempts = attempts_section(situation, basis * _ATTEMPTS, said)
+    edits = edits_section(situation, basis * _EDITS, said)
     conclusions = conclusions_section(situation, basis * _CONCLUSIONS, said)
+    scratch = scratch_section(situation, basis * _SCRATCH, checks.text)
     focus = Focus(situation, conclusions.text)
-    left = tokens - sum(section.used for section in (checks, attempts, conclusions))
+    left = tokens - sum(section.used for section in (checks, edits, conclusions, scratch))
     sources, shown = sources_section(situation, focus.in_play, left - basis * _POINTERS)
-    pointers = pointers_section(situation, focus, shown, min(left - sources.used, 2 * basis * _POINTERS))
-    texts = (section.text for section in (checks, attempts, conclusions, sources, pointers))
+    pointers = pointers_section(situation, focus, shown, min(left - sources.used, 3 * basis * _POINTERS))
+    texts = (section.text for section in (checks, edits, conclusions, scratch, sources, pointers))
     return "\n".join([opening, *filter(None, texts), ""])

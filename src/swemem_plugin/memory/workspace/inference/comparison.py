@@ -27,6 +27,8 @@ def telling(lines: Sequence[str]) -> set[str]:
 
 def hunks_of(original: Content, current: Content) -> list[Hunk]:
     placed = list(_placed(original, current))
+    if all(scrap.old == scrap.new for scrap in current.scraps):
+        return placed
     added, held = telling([line for hunk in placed for line in hunk.side("+")]), telling(current.lines())
     seen = telling([line for excerpt in current.numbered() for line in excerpt.lines])
     for scrap in current.scraps:

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
-from itertools import groupby
+from typing import cast
 
 from swemem_plugin.memory.workspace.changes import Excerpt
 
@@ -97,12 +97,10 @@ class Content:
         return replace(self, doubts=(*self.doubts, doubt))
 
     def numbered(self) -> Iterator[Excerpt]:
-        cells, first = self.cells(), 1
-        for is_known, group in groupby(cells, key=lambda cell: cell.text is not None):
-            lines = tuple(cell.text or "" for cell in group)
-            if is_known:
-                yield Excerpt(first, lines, self.sheet.is_complete and first + len(lines) > len(cells))
-            first += len(lines)
+        texts = [cell.text for cell in self.cells()]
+        for known in re.finditer(b"\1+", bytes([text is not None for text in texts])):
+            lines = cast("list[str]", texts[known.start() : known.end()])
+            yield Excerpt(known.start() + 1, tuple(lines), self.sheet.is_complete and known.end() == len(texts))
 
     def excerpts(self) -> list[Excerpt]:
         return [*self.numbered(), *(Excerpt(None, scrap.new) for scrap in self.scraps if scrap.is_current)]

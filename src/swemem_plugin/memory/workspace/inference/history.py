@@ -2,7 +2,7 @@
 
 import posixpath
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from itertools import groupby
 from typing import NamedTuple
@@ -18,7 +18,7 @@ from swemem_plugin.memory.workspace.inference import editors, outcomes, programs
 from swemem_plugin.memory.workspace.inference.content import Scrap, lines_of
 from swemem_plugin.memory.workspace.inference.git import Git
 from swemem_plugin.memory.workspace.inference.programs import Naming
-from swemem_plugin.memory.workspace.inference.scripts import effects_of
+from swemem_plugin.memory.workspace.inference.scripts import FileText, effects_of
 from swemem_plugin.memory.workspace.inference.tree import Tree
 from swemem_plugin.memory.workspace.paths import PathNames
 
@@ -137,9 +137,13 @@ class Inference:
             return []
         effects = effects_of(script)
         has_stopped = outcomes.has_raised(name, result) or (result.has_failed and action in self._is_last)
-        if not (has_stopped and len(effects.writes) == 1):
-            has_given_up = any(_GAVE_UP.match(line.text) for line in result.lines[:3]) and _GAVE_UP.search(script)
-            is_sure = is_sure and not has_stopped and not has_given_up and command.is_literal
+        said = [line.text for line in result.lines if line.text.strip()]
+        complaints = sum(bool(_GAVE_UP.match(text)) for text in said[:3]) if _GAVE_UP.search(script) else 0
+        # One that only says that it found nothing to replace, and had one replacement to make, has changed nothing.
+        replacements = sum(len(value.replacements) for value in effects.writes.values() if isinstance(value, FileText))
+        has_given_up = complaints == len(said) > 0 and replacements <= complaints
+        if not ((has_stopped or has_given_up) and len(effects.writes) == 1):
+            is_sure = is_sure and not has_stopped and not complaints and command.is_literal
             editors.run_script(tree, effects, name or "a script", named, is_sure=is_sure)
         return effects.typed
 
@@ -210,12 +214,12 @@ class Inference:
                 texts = tuple(line.text for line in lines)
                 file.current = file.current.with_scrap(Scrap(texts, texts))
 
-    def files(self) -> Iterator[FileChange]:
+    def files(self, unless: Callable[[str], bool] = lambda _: False) -> Iterator[FileChange]:
         for path, file in self.tree.files.items():
-            if file.steps and (change := self.tree.change(path)):
+            if file.steps and not unless(path) and (change := self.tree.change(path)):
                 yield change
         for path, step in self._git.unexplained.items():
-            if not (path in self.tree.files and self.tree.files[path].steps):
+            if not (unless(path) or (path in self.tree.files and self.tree.files[path].steps)):
                 doubt = f"In the diff of step {step}, but perhaps from before the run: no command is known to write it."
                 yield FileChange(path, "modified", doubts=(doubt,))
 

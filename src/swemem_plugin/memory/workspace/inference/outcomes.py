@@ -74,6 +74,10 @@ def _has_complained(action: Action, said: Sequence[str]) -> bool:
         else action.pipeline[0]
     )
     program, *words = program_words(command)
+    # Compiling a pattern costs more than all the rest, and most outputs hold nothing that it could match.
+    starts = (f"{program}: ", '  File "', "error: ", "fatal: ", "No ")
+    if action.kind != "patch" and not any(x.startswith(starts) or "sh: " in x or ": can't open" in x for x in said):
+        return False
     targets = "|".join(map(re.escape, [program, *command.outputs]))
     errors = [rf"\S*sh: (?:line \d+: |\d+: )?(?:{targets}): "]
     if action.kind == "patch":

@@ -73,9 +73,11 @@ def move_or_remove(tree: Tree, program: str, words: Sequence[str], named: Naming
     """`cp`, `mv` or `rm`."""
     operands = operands_of(words)
     sources = operands if program == "rm" else operands[:-1]
+    is_plain_copy = program == "cp" and not any(re.match(r"-\w*[rRa]|--(?:recursive|archive)", word) for word in words)
     for source in map(named, sources):
         paths = [path for path in tree.matching(source) if tree.files[path].current]
-        is_unseen_file = not paths and bool(re.search(r"\w\.\w+$", source)) and not re.search(r"[*?$]", source)
+        is_a_file = is_plain_copy or bool(re.search(r"\w\.\w+$", source))
+        is_unseen_file = not paths and is_a_file and not re.search(r"[*?$]", source)
         if program == "rm":  # An unseen file that is removed with -f need not have existed.
             is_unseen_file &= posixpath.basename(source) in tree.named and source not in tree.files
         for path in [source] if is_unseen_file else paths:
