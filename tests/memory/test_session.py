@@ -134,7 +134,7 @@ def test_a_fault_in_a_users_processor_or_in_a_tool_does_not_end_the_run(monkeypa
     assert "recall refused" in text_of(session.prompt()[-1])
     assert session.context.size <= 2000
     first, second = (event.text for event in session.journal.events if isinstance(event, Incident))
-    assert "AttributeError at test_session.py:" in first
+    assert "AttributeError ('list' object has no attribute 'strip') at test_session.py:" in first
     assert "ZeroDivisionError" in second
 
 

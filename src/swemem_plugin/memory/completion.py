@@ -100,6 +100,8 @@ class Memory:
         session = self._exchange.session
         info = {"model": self._fixed[0], "model_stats": {"instance_cost": self.cost}, "swemem": session.journal.dump()}
         messages = session.history + self._conversation.latest()
+        if messages[-1]["role"] == "assistant" and not messages[-1].get("tool_calls"):
+            info["exit_status"] = "answered"
         write_json(Path(path), {"trajectory_format": "swemem-1", "messages": messages, "info": info}, indent=None)
 
     def close(self) -> None:

@@ -72,6 +72,7 @@ def latest(context):
         (lambda c: Rewrite(at=0, index=latest(c)[0].index, reason="clip", changes={"tool_calls": []}), "keep its id"),
         (lambda c: Rewrite(at=0, index=latest(c)[0].index, reason="clip", changes={"content": 7}), "wrong type"),
         (lambda c: Rewrite(at=0, index=latest(c)[0].index, reason="clip", changes={"role": "user"}), "only a message"),
+        (lambda c: c.rewrite(c.view.original(1)[-1], "x"), "and a text) at test_plug_ins.py:"),
     ],
 )
 def test_a_bad_event_is_refused_and_recorded(proposal, why, monkeypatch, tmp_path):
@@ -112,6 +113,25 @@ def test_a_policy_owns_its_tools_and_reminders(harness, monkeypatch, tmp_path):
     assert ">Forgotten.<" in outcome.last_prompt
     assert "tokens left] Forget something." in json.dumps(outcome.provider.received[3].messages)
     outcome.assert_rebuilds()
+
+
+def test_a_wrong_answer_is_told_to_the_author(monkeypatch, tmp_path):
+    class Mute(Policy):
+        def answer(self, context, call):
+            pass
+
+    outcome = play("python", tmp_path, [TURNS[0], Act("recall", {})], named(Mute, monkeypatch))
+
+    assert "not NoneType" in outcome.events(Incident)[0].text
+
+
+def test_a_tool_in_another_shape_is_refused_at_start(monkeypatch):
+    class Flat(Policy):
+        def tools(self):
+            return [{"name": "peek"}]
+
+    with pytest.raises(SwememError, match=r"Flat\.tools must return"):
+        Memory(named(Flat, monkeypatch)).completion("openai/loopback", [{"role": "user", "content": "Hello."}])
 
 
 @pytest.mark.parametrize(("mode", "why"), [("no.such.Thing", "cannot import"), ("os.getcwd", "not a subclass")])

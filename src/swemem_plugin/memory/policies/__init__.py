@@ -18,7 +18,8 @@ def load_policy(mode: str) -> type[Policy]:
     try:
         found = pkgutil.resolve_name(f"{__name__}.{_BUILT_IN[mode]}" if mode in _BUILT_IN else mode)
     except (ImportError, AttributeError, ValueError) as error:
-        raise SwememError(f"swemem.mode: cannot import {mode} ({error}). Is its folder on PYTHONPATH?") from None
+        advice = " Is its folder on PYTHONPATH?" * isinstance(error, ModuleNotFoundError)
+        raise SwememError(f"swemem.mode: cannot import {mode} ({error}).{advice}") from None
     if not (isinstance(found, type) and issubclass(found, Policy)):
         raise SwememError(f"swemem.mode: {mode} is not a subclass of swemem_plugin.Policy.")
     return found

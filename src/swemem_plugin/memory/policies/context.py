@@ -190,6 +190,8 @@ class Context:
 
     def rewrite(self, turn: Turn, content: str) -> Rewrite:
         """The event that would show this text in place of a message's own."""
+        if not (isinstance(turn, Turn) and isinstance(content, str)):
+            raise TypeError("rewrite takes a turn from view.turns(step), and a text")
         return Rewrite(at=self.at, index=turn.index, reason="clip", changes={"content": markers.neutralised(content)})
 
     def _lost_instructions(self, first: int, last: int, content: str) -> str:

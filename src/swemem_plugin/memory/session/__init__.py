@@ -23,6 +23,7 @@ from swemem_plugin.memory.savings import dollars_saved
 from swemem_plugin.memory.session import admission, attachments, safety_net
 from swemem_plugin.memory.session.answers import answer
 from swemem_plugin.memory.session.calls import Calls
+from swemem_plugin.memory.session.checks import tools_by_name
 from swemem_plugin.memory.session.limits import Limits
 from swemem_plugin.memory.session.recorder import Log, Recorder
 from swemem_plugin.memory.settings import Settings
@@ -52,7 +53,7 @@ class Session:
         self.policy = policy or load_policy(settings.mode)(settings, profile)
         self.history: list[Message] = []
         self.journal = Journal(settings.model_dump(mode="json", exclude_none=True))
-        self.memory_tools = {tool["function"]["name"]: tool for tool in self.policy.tools()}
+        self.memory_tools = tools_by_name(self.policy)
         self.closed = False
         self._log = log
         self._workspace = workspace or Workspace(profile.run_command if settings.workspace is True else None)

@@ -18,6 +18,8 @@ def answer(recorder: Recorder, policy: Policy, call: ToolCall, *, alone: bool) -
             result = policy.answer(context, call)
             if isinstance(result, str):
                 return result
+            if not isinstance(result, Compress):
+                raise TypeError(f"answer must return a text or a compression, not {type(result).__name__}")
             if not alone:
                 raise Refused(f"it must be the only call in its turn. The other calls ran; now call {call.name} alone")
             event = checked(context, result)

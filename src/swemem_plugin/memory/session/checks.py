@@ -2,20 +2,32 @@
 
 from dataclasses import replace
 
+from swemem_plugin import SwememError
 from swemem_plugin.memory.core.events import Compress, Event, Incident, Rewrite, Spend
 from swemem_plugin.memory.core.journal import as_reloaded
 from swemem_plugin.memory.core.markers import encodable
-from swemem_plugin.memory.core.messages import REASONING_FIELDS, calls_of, full_text, with_texts_mapped
+from swemem_plugin.memory.core.messages import REASONING_FIELDS, Tool, calls_of, full_text, with_texts_mapped
 from swemem_plugin.memory.core.view import Turn
 from swemem_plugin.memory.policies.arguments import Refused
+from swemem_plugin.memory.policies.base import Policy
 from swemem_plugin.memory.policies.context import Context
 from swemem_plugin.memory.policies.spans import compression_problem
+
+
+def tools_by_name(policy: Policy) -> dict[str, Tool]:
+    tools = policy.tools()
+    try:
+        return {tool["function"]["name"]: tool for tool in tools}
+    except KeyError, TypeError:
+        shape = '{"type": "function", "function": {"name": ...}}'
+        raise SwememError(f"{policy.tools.__qualname__} must return a list of {shape}.") from None
 
 
 def checked(context: Context, proposed: object) -> Event:
     """The event to commit for a proposal. Raises `Refused`."""
     if not isinstance(proposed, Compress | Rewrite | Spend | Incident):
-        raise Refused(f"a policy cannot propose a {type(proposed).__name__}")
+        kind = type(proposed).__name__
+        raise Refused(f"a policy cannot propose a {kind}: use context.compression(...) or context.rewrite(...)")
     try:
         event = as_reloaded(replace(proposed, at=context.at))
         if isinstance(event, Rewrite):
@@ -27,8 +39,8 @@ def checked(context: Context, proposed: object) -> Event:
 
 def _remade(context: Context, event: Compress) -> Compress:
     """The compression made again from its span and words, so that its markers and sizes can be relied on."""
-    more = {"analysis": event.analysis, "detail": event.detail, "kept": encodable(event.kept)}
-    event = context.compression(event.first, event.last, event.content, event.trigger, event.remaining_work, **more)
+    words = event.content, event.trigger, event.remaining_work, encodable(event.kept)
+    event = context.compression(event.first, event.last, *words, analysis=event.analysis, detail=event.detail)
     if problem := compression_problem(context, event):
         raise Refused(problem)
     return event

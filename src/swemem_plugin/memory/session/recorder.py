@@ -21,6 +21,7 @@ type Log = Callable[[int, str], None]
 """Takes a level of `logging`, and a line."""
 
 _MOST_PROPOSALS = 10_000
+_NOT_THE_USERS = (str(Path(__file__).parents[2]), str(Path(traceback.__file__).parent), "<")
 
 
 class Recorder:
@@ -81,9 +82,14 @@ class Recorder:
 
     @contextmanager
     def surviving(self, name: str) -> Iterator[None]:
-        """Record a fault, and let the run go on. The error's text is left out, since it could hold a key."""
+        """Record a fault, and let the run go on."""
         try:
             yield
         except Exception as error:
-            frame = traceback.extract_tb(error.__traceback__)[-1]
-            self.report(f"{name} failed: {type(error).__name__} at {Path(frame.filename).name}:{frame.lineno}")
+            # The user's own line tells more than ours. Most errors' texts can quote a value, and so a key.
+            frames = traceback.extract_tb(error.__traceback__)
+            frame = next(
+                (frame for frame in reversed(frames) if not frame.filename.startswith(_NOT_THE_USERS)), frames[-1]
+            )
+            text = f" ({error})" if type(error) in (TypeError, AttributeError, NameError) else ""
+            self.report(f"{name} failed: {type(error).__name__}{text} at {Path(frame.filename).name}:{frame.lineno}")
