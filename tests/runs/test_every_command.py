@@ -8,6 +8,7 @@ import pytest
 
 from swemem_plugin import SwememError, read_runs
 from swemem_plugin.runs import formats
+from swemem_plugin.runs.formats.building import new_run
 from swemem_plugin.runs.readers import finding, parallel
 from tests.support.datasets import read_rows, swemem
 from tests.support.recordings import write
@@ -75,6 +76,11 @@ def test_the_manual_s_new_format_works_as_written(tmp_path, monkeypatch):
     monkeypatch.setattr(finding, "FORMATS", listed := [module, *formats.FORMATS])
     monkeypatch.setattr(formats, "FORMATS", listed)
     turns = [{"speaker": "user", "text": "Mend it."}, {"speaker": "assistant", "text": "```bash\nls\n```"}]
-    write(tmp_path / "runs" / "one.json", {"myagent_version": 1, "task": "a-1", "score": 1, "turns": turns})
+    write(tmp_path / "runs" / "one.json", {"myagent_version": 0, "task": "a-1", "score": 1, "turns": turns})
     assert "Mend it." in swemem("show", tmp_path / "runs", "--step", 1)
-    assert "1 rows" in swemem("export", tmp_path / "runs", "--out", tmp_path / "rows.jsonl")
+    assert "1 row from 1 instance\n" in swemem("export", tmp_path / "runs", "--out", tmp_path / "rows.jsonl")
+
+
+def test_a_reader_s_wrong_keyword_is_not_blamed_on_the_file():
+    with pytest.raises(SwememError, match="reader gave new_run an unknown keyword: score"):
+        new_run(Path("one.json"), "myagent", [], score=1)

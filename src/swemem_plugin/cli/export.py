@@ -5,6 +5,7 @@ from typing import Annotated
 import typer
 
 from swemem_plugin import SwememError
+from swemem_plugin.terminal import counted
 
 
 class Format(StrEnum):
@@ -65,7 +66,7 @@ def export(
         if data != Data.sft or any([model, chat_template, judge, validation, benchmark, provenance, assignments]):
             raise SwememError("--format atif writes every run whole. It takes only --out, --labels and --force.")
         count = export_atif(Source(paths, labels or ()), out, tally := Tally(), overwrite=force)
-        tally.print(f"Wrote {out}: {count:,} trajectories")
+        tally.print(f"Wrote {out}: {counted(count, 'run')}")
         return
     if format == Format.openai and (model or chat_template or data == Data.grpo):
         raise SwememError(

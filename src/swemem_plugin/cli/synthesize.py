@@ -5,6 +5,7 @@ from typing import Annotated
 import typer
 
 from swemem_plugin import SwememError
+from swemem_plugin.terminal import counted
 
 
 class SynthesisMode(StrEnum):
@@ -60,10 +61,10 @@ def synthesize(
         for _ in job.run(source, failed_too=failed):
             progress.update(bar, completed=job.written + tally.left_out.total())
     tally.print(
-        f"Wrote {job.written:,} runs with {job.compressions:,} compressions to {out}",
+        f"Wrote {counted(job.written, 'run')} with {counted(job.compressions, 'compression')} to {out}",
         f"Calls to {settings.summarizer.model}: {account.calls:,}, costing ${account.cost:.2f}",
     )
     if job.unfinished:
-        raise SwememError(f"{job.unfinished:,} runs are unfinished, as listed above. The same command resumes.")
+        raise SwememError(f"{counted(job.unfinished, 'run')} unfinished, as listed above. The same command resumes.")
     if not (job.written or job.written_before):
         raise SwememError("No run could be used, for the reasons above.")

@@ -80,7 +80,7 @@ def test_each_row_or_trial_gets_a_file_with_its_own_label(kind, tmp_path):
         assert "Wrote 2 runs" in synthesize(tmp_path, small)
         printed = synthesize(tmp_path, small, "--failed")
     assert "2 written before" in printed
-    assert "Wrote 1 runs" in printed
+    assert "Wrote 1 run " in printed
     labels, runs = Labels([tmp_path / "new"]), list(read_runs(tmp_path / "new"))
     assert [(run.instance_id, labels.reward(run)) for run in runs] == rollouts
     one, tally = trained(runs[0].path)
@@ -131,7 +131,7 @@ def test_useless_answers_are_counted_and_the_digest_takes_over(tmp_path):
     record(tmp_path / "runs", STEPS)
     with Provider(lambda request: {"content": "No."}) as small:
         printed = synthesize(tmp_path, small)
-    assert "Wrote 1 runs with 0 compressions" in printed
+    assert "Wrote 1 run with 0 compressions" in printed
     assert printed.count("Answers that were of no use") == 1
 
 
@@ -144,7 +144,7 @@ def test_a_failing_server_leaves_the_run_for_next_time_and_nothing_is_asked_twic
     calls = count()
     record(tmp_path / "runs", STEPS)
     with Provider(fails_once) as small:
-        with pytest.raises(SwememError, match="1 runs are unfinished"):
+        with pytest.raises(SwememError, match="1 run unfinished"):
             synthesize(tmp_path, small)
         assert not written(tmp_path)
         synthesize(tmp_path, small)
@@ -159,7 +159,7 @@ def test_the_cost_limit_stops_it_within_a_call_and_a_second_start_finishes(tmp_p
     for instance in "abc":
         record(tmp_path / "runs", STEPS, instance=instance)
     with Provider(second_model) as small:
-        with pytest.raises(SwememError, match="3 runs are unfinished"):
+        with pytest.raises(SwememError, match="3 runs unfinished"):
             synthesize(tmp_path, small, "--cost-limit=1e-9", "--set=summarizer.concurrency=1", model="openai/gpt-4o")
         assert len(small.received) == 1
         synthesize(tmp_path, small, model="openai/gpt-4o")

@@ -16,7 +16,7 @@ from swemem_plugin.runs.dataset.source import Source, Tally, is_validation
 from swemem_plugin.runs.dataset.tokens import IGNORED, TokenRow, size_line, token_rows
 from swemem_plugin.runs.dataset.writers import Row, encoded, row_writer
 from swemem_plugin.runs.formats.building import tool_call
-from swemem_plugin.terminal import printable
+from swemem_plugin.terminal import counted, printable
 
 
 @dataclass(frozen=True)
@@ -51,7 +51,8 @@ class Output:
 
     def __str__(self) -> str:
         tokens = f"; {self.tokens:,} tokens, {self.trained:,} trained, longest row {self.longest:,}"
-        return f"{self.path}: {self.rows:,} rows from {len(self.instances):,} instances" + tokens * bool(self.tokens)
+        rows = f"{counted(self.rows, 'row')} from {counted(len(self.instances), 'instance')}"
+        return f"{self.path}: {rows}" + tokens * bool(self.tokens)
 
 
 @dataclass(frozen=True)

@@ -9,6 +9,7 @@ from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
+from swemem_plugin import SwememError
 from swemem_plugin.memory.core.events import Usage
 from swemem_plugin.memory.core.journal import Journal
 from swemem_plugin.memory.core.messages import Message, Tool
@@ -28,6 +29,8 @@ def new_run(
 
     `info` is as SWE-agent and mini-swe-agent save it. `config` is whatever part of the file may hold API keys.
     """
+    if unknown := fields.keys() - Run.__dataclass_fields__.keys():
+        raise SwememError(f"the {harness} reader gave new_run an unknown keyword: {', '.join(sorted(unknown))}")
     saved_journal = find(info, "swemem")
     content = [history, saved_journal, fields.get("tools"), fields.get("requeries")]
     check_nesting(content)

@@ -8,6 +8,7 @@ from swemem_plugin.memory.core.narration import describe
 from swemem_plugin.runs.comparison.trials import exit_status_of
 from swemem_plugin.runs.run import Run
 from swemem_plugin.runs.viewer.timeline import Timeline
+from swemem_plugin.terminal import counted
 
 HARNESS_NAMES = {
     "sweagent": "SWE-agent",
@@ -94,10 +95,6 @@ def notes(timeline: Timeline) -> list[tuple[int, str]]:
     """What went wrong or changed on the way, each with the number of the call that followed, or else the last."""
     noted = ((call, event) for call, event in timeline.edits if isinstance(event, Budget | Incident))
     return [(min(call, len(timeline.calls)), str(describe(event))) for call, event in noted]
-
-
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'s' * (count != 1)}"
 
 
 def dollars(amount: float) -> str:

@@ -6,7 +6,8 @@ from typing import Any
 
 from swemem_plugin.runs.comparison.report import ArmReport, Pairing, Report
 from swemem_plugin.runs.comparison.statistics import LEVEL, Estimate
-from swemem_plugin.runs.viewer.facts import HARNESS_NAMES, SCRIPTED, counted, dollars, is_scripted
+from swemem_plugin.runs.viewer.facts import HARNESS_NAMES, SCRIPTED, dollars, is_scripted
+from swemem_plugin.terminal import counted
 
 UNKNOWN = "-"
 
