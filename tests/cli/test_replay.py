@@ -119,6 +119,17 @@ def test_a_policy_is_imported_from_a_flag_or_a_config_and_never_from_a_run(runs,
     assert results(runs / "own.traj.json")["mode"] == "digest"
 
 
+class Terse(Policy):
+    def propose(self, context):
+        if context.view.latest_step == 3:
+            yield context.rewrite(context.view.span(2, 2)[-1], "Nothing.")
+
+
+def test_a_policy_s_rewrites_are_counted(runs):
+    shown = " ".join(replay(runs, "--mode", f"{__name__}.Terse").stdout.split())
+    assert "forced." in shown and "clipped or rewritten: 1." in shown and "says nothing" not in shown
+
+
 def test_the_second_model_stops_at_the_cost_limit(runs):
     with Provider(second_model) as provider:
         second = ["--summarizer", "openai/gpt-4o", "--api-base", provider.url, "--set", "summarizer.api_key=none"]

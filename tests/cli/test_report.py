@@ -149,5 +149,5 @@ def test_a_difference_can_be_followed_to_its_two_runs(tmp_path):
 def test_an_unpriced_model_is_not_shown_as_free(tmp_path):
     save_bench(tmp_path, {"stock": ["yn"], "local": ["yy"], "cheap": ["yy"]}, costs={"local": 0, "cheap": 0.00001})
     text = words(tmp_path)
-    assert "local 2.0 200 20 no price" in text
+    assert "local 2.0 200 20 not recorded" in text
     assert "cheap 2.0 200 20 under $0.0001" in text

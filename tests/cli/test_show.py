@@ -87,6 +87,11 @@ def test_a_refused_call_is_kept_apart_from_its_step(tmp_path):
     assert f"At call {refused}: budget is now" in swemem("show", outcome.path).stdout
 
 
+def test_the_overview_counts_shortened_messages(tmp_path):
+    path = play("mini", tmp_path, [emit(20), emit(9000), emit(20)], {"budget": 8000}).path
+    assert "Messages shortened 1 " in " ".join(swemem("show", path).stdout.split())
+
+
 def test_a_changed_history_is_refused(tmp_path):
     path = play("mini", tmp_path, TURNS, {"budget": 8000}).path
     path.write_text(path.read_text().replace("You are a programmer.", "You are a poet."))

@@ -1,9 +1,9 @@
 """Driving a `Session` over a recorded run, as a harness would."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 
-from swemem_plugin.memory.core.events import Compress
+from swemem_plugin.memory.core.events import Compress, Event, Rewrite
 from swemem_plugin.memory.core.messages import Message, Tool
 from swemem_plugin.memory.core.text_calls import PARAMETERS
 from swemem_plugin.memory.policies.base import Policy
@@ -33,6 +33,11 @@ def without_memory(run: Run) -> Run:
     history = [message for at, message in enumerate(run.history) if at not in dropped]
     tools = [tool for tool in run.tools if tool.get("function", tool).get("name") not in PARAMETERS]
     return replace(run, history=history, tools=tools, journal=None, harness_edits=[], requeries={}, reply_usage={})
+
+
+def count_rewritten(events: Iterable[Event]) -> int:
+    """How many messages were clipped, masked or rewritten by a policy."""
+    return len({event.index for event in events if isinstance(event, Rewrite) and event.reason != "clean"})
 
 
 def profile_of(run: Run) -> AgentProfile:

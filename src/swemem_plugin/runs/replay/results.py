@@ -27,6 +27,7 @@ def results_of(study: Study, runs: Sequence[ReplayedRun]) -> dict[str, Any]:
         "assumed_summary_tokens": SUMMARY_TOKENS,
         "policies": [_totals(study, runs, name) | _spread(runs, name) for name in runs[0].scores],
         "compressions": dict(Counter(trigger for run in runs for trigger in run.activity.compressions.elements())),
+        "rewrites": sum(run.activity.rewrites for run in runs),
         "second_model": {
             "calls": len(spends),
             "prompt_tokens": sum(spend.usage.prompt_tokens or 0 for spend in spends),

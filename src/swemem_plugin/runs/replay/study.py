@@ -23,7 +23,7 @@ from swemem_plugin.memory.workspace import Workspace
 from swemem_plugin.runs.readers import map_runs, read_runs
 from swemem_plugin.runs.replay.baselines import BASELINES, COMPACT
 from swemem_plugin.runs.replay.own_model import AssumedSummaries, uses_own_model
-from swemem_plugin.runs.replay.playback import Prompt, profile_of, prompts_of
+from swemem_plugin.runs.replay.playback import Prompt, count_rewritten, profile_of, prompts_of
 from swemem_plugin.runs.replay.scores import Score, Scorer, Tally, as_measured
 from swemem_plugin.runs.run import Run
 
@@ -33,6 +33,7 @@ class Activity:
     """What one session did, from its journal."""
 
     compressions: Counter[str]
+    rewrites: int
     spends: list[Spend]
     incidents: list[str]
     raised_budget: bool
@@ -41,6 +42,7 @@ class Activity:
     def of(cls, journal: Journal) -> Activity:
         return cls(
             Counter(event.trigger for event in journal.events if isinstance(event, Compress)),
+            count_rewritten(journal.events),
             [event for event in journal.events if isinstance(event, Spend)],
             [event.text for event in journal.events if isinstance(event, Incident)],
             any(isinstance(event, Budget) for event in journal.events),

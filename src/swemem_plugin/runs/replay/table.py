@@ -99,8 +99,8 @@ def _prices(results: dict[str, Any]) -> str:
     usual, priced = "the usual ratios: cached 0.1, fresh 1.25, output 5", results["priced_runs"]
     if not priced:
         return f"Prices are {usual}. For dollars, name a model with --model."
-    rest = f" Dollars are of those {priced:,} runs; the rest are at {usual}." if priced < results["runs"] else ""
-    return f"Prices are those of {results['priced_as']}, with prompt caching.{rest}"
+    rest = f" Dollars cover {priced:,} of {results['runs']:,} runs; the rest are at {usual}."
+    return f"Prices are those of {results['priced_as']}, with prompt caching.{rest * (priced < results['runs'])}"
 
 
 def _last_policy(results: dict[str, Any]) -> Iterator[str]:
@@ -113,9 +113,12 @@ def _last_policy(results: dict[str, Any]) -> Iterator[str]:
         )
     if compressions:
         yield f"Compressions: {', '.join(f'{count:,} {trigger}' for trigger, count in compressions.items())}."
+    if rewrites := results["rewrites"]:
+        yield f"Messages clipped or rewritten: {rewrites:,}."
     if raised := results["raised_budgets"]:
         yield f"Runs whose task alone filled the budget, which was then raised: {raised:,}."
-    if mode != "tool" and compressions.keys() == {"forced"}:
+    may_have_rewritten = rewrites and mode not in ("digest", "background", "monitor")
+    if mode != "tool" and compressions.keys() == {"forced"} and not may_have_rewritten:
         yield f"Only the safety net compressed, so this row says nothing of {mode} mode."
     if results["incidents"]:
         yield f"Incidents: {results['incidents']:,}. The first: {results['first_incident']}"

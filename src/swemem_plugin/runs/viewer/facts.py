@@ -6,6 +6,7 @@ from typing import NamedTuple
 from swemem_plugin.memory.core.events import Budget, Incident, Spend
 from swemem_plugin.memory.core.narration import describe
 from swemem_plugin.runs.comparison.trials import exit_status_of
+from swemem_plugin.runs.replay.playback import count_rewritten
 from swemem_plugin.runs.run import Run
 from swemem_plugin.runs.viewer.timeline import Timeline
 from swemem_plugin.terminal import counted
@@ -77,6 +78,8 @@ def figures(timeline: Timeline) -> list[Fact]:
         triggers = Counter(compression.event.trigger for compression in timeline.compressions)
         by_trigger = ", ".join(f"{trigger}: {count}" for trigger, count in triggers.most_common())
         facts.append(Fact("Compressions", f"{triggers.total():,}", by_trigger))
+    if rewritten := count_rewritten(run.events):
+        facts.append(Fact("Messages shortened", f"{rewritten:,}", "clipped, hidden or rewritten"))
     if spends := [event for event in run.events if isinstance(event, Spend)]:
         tokens = sum((one.usage.prompt_tokens or 0) + (one.usage.completion_tokens or 0) for one in spends)
         facts.append(Fact("Memory's tokens", f"{tokens:,}", counted(len(spends), "more model call")))

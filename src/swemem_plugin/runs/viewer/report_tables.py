@@ -160,7 +160,7 @@ def _per_run(arms: list[ArmReport]) -> Table:
         for row, arm, mean in zip(rows, arms, means, strict=True):
             remark = f"{mean.runs:,} of {arm.runs:,} runs" if mean and mean.runs < arm.runs else ""
             if measure.endswith("cost") and _is_unpriced(arm, measure):
-                row.append(Cell("no price"))
+                row.append(Cell("not recorded"))
             else:
                 row.append(
                     Cell(spell(mean.value), remark, share=mean.value / (largest or 1)) if mean else Cell(UNKNOWN)
