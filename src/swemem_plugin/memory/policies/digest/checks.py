@@ -14,6 +14,8 @@ _DETAILED = 2
 """So many of the latest checks are first given the lines of their output, and so is the latest run of tests."""
 _MOST_TOLD = 16
 _EARLIER_RESULTS = 4
+_LONG_OUTPUT = 20
+"""In lines."""
 _MISSING = re.compile(r"(?<=module named ')\w+|(?<=module named )\w+|\w+(?=: command not found)")
 
 
@@ -25,14 +27,14 @@ def checks_section(situation: Situation, tokens: float) -> Section:
     installed = {word for check in installs for word in check.key}
     groups = [runs for runs in situation.runs_by_command if runs[-1] not in installs]
     groups = [runs for runs in groups if installed.isdisjoint(_MISSING.findall(runs[-1].outcome.error))]
-    ran = [runs for runs in groups if not runs[-1].outcome.could_not_run]
+    ran = [runs for runs in groups if not _says_little(runs[-1])]
     tests = next(([runs] for runs in ran if runs[-1].outcome.is_tally), [])
     latest = [*tests, *(runs for runs in ran[:_DETAILED] if runs not in tests)]
     others = sorted((runs for runs in groups if runs not in latest), key=lambda runs: -_weight(situation, runs))
 
     # The latest come first, but leave a third of the room, so that the others get a line each.
     section.fill([_entry(situation, runs, (2, 5, 14)) for runs in latest], tokens * 2 / 3)
-    entries = [_entry(situation, runs, (0, 3, 8)) for runs in others[:_MOST_TOLD]]
+    entries = [_entry(situation, runs, (0,) if _says_little(runs[-1]) else (0, 3, 8)) for runs in others[:_MOST_TOLD]]
     if installs:
         commands = "; ".join(dict.fromkeys(shortened(check.command, 60) for check in installs[3::-1]))
         entries.append(Entry((0, 1), [f"Installed ({steps_in_words(check.step for check in installs)}): {commands}"]))
@@ -47,9 +49,16 @@ def _is_an_install(check: Check) -> bool:
     return "install" in " ".join(check.key[:4]).split() and check.key.count("") == 1 and not check.outcome.has_failed
 
 
+def _says_little(check: Check) -> bool:
+    """It could not start, or it is an unknown program that printed a lot and no verdict, as a code browser does."""
+    is_unknown = not (check.is_script or check.is_test_runner or check.outcome.gist or check.outcome.is_tally)
+    return check.outcome.could_not_run or (is_unknown and len(check.result.lines) > _LONG_OUTPUT)
+
+
 def _weight(situation: Situation, runs: Sequence[Check]) -> float:
     last = runs[-1]
     kind = 0.5 if last.is_inline else 2.5 if last.outcome.is_tally or last.is_test_runner else 1
+    kind *= 0.3 if _says_little(last) and not last.is_test_runner else 1
     return kind * (1 + math.log(len(runs))) * (0.15 + situation.record.recency(last.step, 15))
 
 
@@ -81,7 +90,11 @@ def _result(situation: Situation, check: Check, lines: int) -> str:
     outcome = check.outcome
     if not situation.tells(check.step):
         return outcome.gist or "see that step"
-    return outcome.text(lines, situation.is_current) if lines else outcome.line(situation.is_current)
+    return (
+        outcome.text(lines, situation.is_current)
+        if lines and not outcome.could_not_run
+        else outcome.line(situation.is_current)
+    )
 
 
 def _baseline(situation: Situation, runs: Sequence[Check]) -> Check | None:

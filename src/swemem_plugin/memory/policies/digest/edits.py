@@ -13,6 +13,8 @@ from swemem_plugin.memory.workspace import FileEdit
 _MOST_CALLS = 120
 _MOST_TOLD = 20
 _SHOWN_LINES = 3
+_SAME_REFUSAL = 40
+"""In characters. An error goes on to name its file."""
 _NEAR = 5
 """In steps: edits no further apart, with no check between them, are one attempt."""
 _TRIVIAL = re.compile(r"\W*\w{0,8}\W*$|except Exception|raise \w$|traceback\.")
@@ -52,10 +54,8 @@ class Attempt:
         return next((check for check in self.checks if check.outcome.has_failed), (self.checks or [None])[-1])
 
     def goes_on_in(self, other: Attempt) -> bool:
-        if self.fate != other.fate and not (self.paths and other.paths and not self.lost and not other.fate):
+        if self.fate != other.fate and (self.lost or other.fate):
             return False
-        if not self.paths:
-            return not other.paths and self.calls[-1].printed == other.calls[0].printed
         if self.result:
             error = self.result.outcome.error_kind
             return bool(error and other.result and other.result.outcome.error_kind == error)
@@ -78,6 +78,7 @@ def _attempts(situation: Situation) -> list[Attempt]:
     calls = [call for call in record.edit_calls if not (call.edits and call.paths <= record.scratch)][-_MOST_CALLS:]
     undone_at = {call.step for call in calls if call.is_undo}
     attempts: list[Attempt] = []
+    refused: dict[str, Attempt] = {}
     for place, call in enumerate(calls):
         if call.is_undo or not situation.tells(call.step):
             continue
@@ -89,12 +90,16 @@ def _attempts(situation: Situation) -> list[Attempt]:
         # What is said with an undo is about the edits that it undoes.
         attempt = Attempt([call], *_fate(situation, call, later, lost), end[0] - (end[0] in undone_at), checks)
         attempt.lost = lost if attempt.fate else []
-        if attempts and (last := attempts[-1]).goes_on_in(attempt):
+        if not call.edits:
+            refused.setdefault(call.printed[:_SAME_REFUSAL], Attempt([], attempt.fate, 0, call.step, [])).calls.append(
+                call
+            )
+        elif attempts and (last := attempts[-1]).goes_on_in(attempt):
             last.calls.append(call)
             last.until, last.checks, last.lost = attempt.until, last.checks + checks, last.lost + attempt.lost
         else:
             attempts.append(attempt)
-    return attempts
+    return [*attempts, *refused.values()]
 
 
 def _written(edit: FileEdit) -> list[str]:
@@ -187,7 +192,7 @@ def _result(situation: Situation, attempt: Attempt) -> Iterator[str]:
         outcome.line(situation.is_current),
     )
     yield f"{ran} failed as before: {shortened(kind, 60)}" if is_old else f"{ran}: {line}"
-    if (first := attempt.checks[0]).key != check.key and not first.outcome.has_failed:
+    if (first := attempt.checks[0]).key != check.key and not first.outcome.has_failed and first.result.lines:
         yield f"  But {first.name} (step {first.step}) gave: {first.outcome.line(situation.is_current)}"
 
 
@@ -200,15 +205,16 @@ def _quotes(situation: Situation, attempt: Attempt) -> tuple[list[Quote], list[Q
         if number not in steps or any(call.step == number < first for call in situation.record.edit_calls):
             break
         aims += [(number, intent)] if (intent := steps[number].thought.intent) else []
-    has_gone_wrong = attempt.fate or (attempt.result and attempt.result.outcome.has_failed)
-    last = min(attempt.until, attempt.calls[-1].step + 30) if attempt.paths else attempt.calls[-1].step + 1
+    is_last = attempt.until > situation.record.now
+    has_gone_wrong = attempt.fate or (attempt.result and attempt.result.outcome.has_failed and not is_last)
+    last = min(attempt.until, attempt.calls[-1].step + 30) if attempt.paths else first + 1
     seen_at = attempt.result.step + 1 if attempt.result else first + 1
     end = attempt.ended or last
     reasons = [
         ((finding.weight + 1.5 * finding.is_setback) * 0.85 ** min(abs(end - n), abs(n - seen_at) + 1), n, finding.text)
         for n in {*range(first + 1, last + 1), *range(max(end - 1, first + 1), end + 1)}
         for finding in (steps[n].thought.findings if n in steps else ())
-        if (finding.is_setback and (has_gone_wrong or n <= seen_at + 3))
+        if (finding.is_setback and (has_gone_wrong or n <= min(seen_at + 3, first + 8)))
         or (has_gone_wrong and finding.weight >= 1.5 and n in (seen_at, attempt.ended))
     ]
     return aims, [(number, text) for worth, number, text in sorted(reasons, reverse=True) if worth > 1]

@@ -74,13 +74,13 @@ class Outcome:
         return not self.is_tally and bool(_COULD_NOT_RUN.search(self.error))
 
     def line(self, is_current: Callable[[str], bool] = bool) -> str:
-        """The gist and a tally's first failure, or else the most telling of the output."""
+        """The error, a tally with its first failure and the cause, or else the most telling of the output."""
         if self.error and not self.is_tally:
             return shortened(self.error, _LONGEST_LINE * 3 // 4)
-        return shortened(
-            self.text(1 if self.gist else 2, is_current).replace("\n   ", " |").removeprefix("it printed | "),
-            _LONGEST_LINE,
-        )
+        line = self.text(1 if self.gist else 2, is_current).replace("\n   ", " |").removeprefix("it printed | ")
+        if self.error and self.error.removeprefix("E").strip()[:20] not in line:
+            line = f"{shortened(line.removesuffix(' | …'), _LONGEST_LINE // 2)} | {self.error}"
+        return shortened(line, _LONGEST_LINE)
 
     def text(self, most_lines: int, is_current: Callable[[str], bool] = bool) -> str:
         """The gist, and some details on lines of their own: the first failures of a tally, or else the most telling."""

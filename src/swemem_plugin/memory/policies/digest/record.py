@@ -30,6 +30,7 @@ _SCRATCH = re.compile(
 """Where and how agents name a file of their own: at the root, outside the project, as a test or as a backup."""
 _NOT_RUN = re.compile(r"Please always provide EXACTLY|Tool call error|Your output was not formatted")
 """A harness's complaint about the form of a reply."""
+_SCRIPT = re.compile(r"^(?:python|\./)|^\S+\.(?:py|sh|rb|m?js)$|^(?:node|tsx|ts-node|run)$")
 _INLINE = ", with an inline script"
 _TEST_RUNNER = {"test", "pytest", "unittest", "runtests.py", "tox", "jest", "vitest", "mocha"}
 _FOLDERS = re.compile(r"[\w./-]*/(?=[\w-]+\.\w)")
@@ -61,6 +62,10 @@ class Check:
     def name(self) -> str:
         is_long = "\n" in self.command or _INLINE in self.command
         return "an inline script" if is_long else f"`{shortened(self.command.removesuffix(' 2>&1'), 80)}`"
+
+    @property
+    def is_script(self) -> bool:
+        return self.is_inline or any(_SCRIPT.search(word) for word in self.key[:4])
 
     @property
     def is_test_runner(self) -> bool:

@@ -21,7 +21,7 @@ _ANNOUNCEMENT = re.compile(r".*?\b(?:(?:create|write) |(?=(?:check|verify|test|t
 
 def scratch_section(situation: Situation, tokens: float, checks: str) -> Section:
     """A script's last result is given where `checks` leaves it out."""
-    section = Section("## Your scratch files", tokens)
+    section = Section("## Scratch files and tests that you wrote", tokens)
     edits: dict[str, list[FileEdit]] = {}
     for edit in situation.record.edits:
         if edit.path in situation.record.scratch:
@@ -61,7 +61,7 @@ def _entry(situation: Situation, edits: Sequence[FileEdit], runs: Sequence[int],
         state = f"as edited at step {earlier[-1].step}" if earlier and earlier[-1].kind != "undo" else "unedited"
         return Entry(order, [f"{title}: a copy of {copied}, {state}"])
     if writer and writer.pipeline and writer.kind not in ("write", "edit"):
-        return Entry(order, [f"{title}: written by `{shortened(writer.source, 100)}`"])
+        return Entry(order, [f"{title}: written by `{shortened(' '.join(writer.source.split()), 100)}`"])
     is_patch = bool(patched := patched_files(text))
     verb = "applied" if is_patch else "run"
     if runs and runs[-1] >= written:

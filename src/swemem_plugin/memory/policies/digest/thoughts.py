@@ -15,56 +15,56 @@ _SELF_CONTAINED = 110
 _NOTES_PER_THOUGHT = 3
 _LEAST_WEIGHT = 0.35
 
+
+def _in_lower_case(pattern: str) -> re.Pattern[str]:
+    """For text in lower case. That is several times as fast as ignoring case."""
+    return re.compile(pattern.lower())
+
+
 _CODE_BLOCK = re.compile(r"```.*?(?:```|\Z)", re.S)
 _MARKUP = re.compile(r"</?think>|\bTHOUGHT:|\bDISCUSSION\b|\*\*|^ *#+ .*", re.M)
 _LIST_ITEM = re.compile(r"\n+ *(?=(?:\d{1,2}[.)]|[-*•]) )")
 _SENTENCE_END = re.compile(r"(?<=[.!?])(?<!\be\.g\.)(?<!\bi\.e\.)(?<!\s\d\.)(?<!\.\.\.) +(?=[A-Z`])|(?<=[。！？])")  # noqa: RUF001
 _OPENER = r"(?:(?:now|first|next|so|then|but|actually|ok(?:ay)?|finally|also|wait|after that|\d\.|-),? ){0,5}"
-_PLAN = re.compile(
+_PLAN = _in_lower_case(
     r".{0,80}\blet(?:'s| me| us)\b|.{0,60}\b(?:I|we) (?:should|need to) "
     r"(?:also |first )?(?:run|check|locate|look|test)\b|"
     + _OPENER
     + r"(?:now that|next steps|(?:i|we)(?:'ll|'m (?:now |also )?\w+ing| am \w+ing| will"
     r"| (?:also |still )?(?:need to|should|can|want to) (?:check|see|look|run|use|find|inspect|examine|verify"
-    r"|understand|locate|read|view|open|search))|this (?:will|should) (?:help|give|show|let|allow))",
-    re.I,
+    r"|understand|locate|read|view|open|search))|this (?:will|should) (?:help|give|show|let|allow))"
 )
-_CHEER = re.compile(
+_CHEER = _in_lower_case(
     r"(?:i apologi|apologies|thank|you're (?:absolutely )?right|.{0,22}$|.*\?$"
     r"|.{0,40}\b(?:(?:we've|we have|i've|i have) (?:successfully )?(?:found|located|opened)|looks? (?:good|correct))"
     # The workspace tells what was done, and may contradict such a report.
     r"|.{0,16}\b(?:i|we)(?:'ve| have)? (?:already |successfully |now )?"
-    r"(?:added|fixed|created|updated|modified|moved|made|implemented|applied|removed|deleted)\b)",
-    re.I,
+    r"(?:added|fixed|created|updated|modified|moved|made|implemented|applied|removed|deleted)\b)"
 )
 _DANGLING = re.compile(_OPENER + r"(?:it|this|that|they|these) (?!seems|appears|looks)|(?:yes|no|because)\b", re.I)
 _CONTINUING = re.compile(r"(?:But|However|And|So|Then|Also|Or)\b")
-_CAUSE = re.compile(
+_CAUSE = _in_lower_case(
     r"\b(?:(?:issue|problem|bug|reason|cause|error|failure|fix|solution) (?:here )?(?:is|was|lies|occurs|happens|comes)"
-    r"|root cause|because|caus(?:ed|es|ing)|culprit|due to|(?:that's|that is|this is|explains) why)\b",
-    re.I,
+    r"|root cause|because|caus(?:ed|es|ing)|culprit|due to|(?:that's|that is|this is|explains) why)\b"
 )
-_DECISION = re.compile(
+_DECISION = _in_lower_case(
     r"\b(?:(?:fix|solution|approach) (?:should|would|must|will) be"
-    r"|(?:simplest|cleanest|safest|best|right|correct|real) (?:fix|solution|approach))\b",
-    re.I,
+    r"|(?:simplest|cleanest|safest|best|right|correct|real) (?:fix|solution|approach))\b"
 )
-_TRADE_OFF = re.compile(
+_TRADE_OFF = _in_lower_case(
     r"\b(?:(?:I|we)(?: will not| won't|(?:'ll| will) (?:leave|keep|skip|stick)| decided?)|(?:will|would) break"
     r"|breaking change|out of scope|pre-?existing|(?:unrelated|not related) to"
-    r"|(?:also|already) fail\w* (?:without|before|on))\b",
-    re.I,
+    r"|(?:also|already) fail\w* (?:without|before|on))\b"
 )
 """What the agent has chosen to live with, which nothing in the workspace shows."""
-_ASIDE = re.compile(
+_ASIDE = _in_lower_case(
     r"(?:two|multiple|one|single) (?:actions?|commands|(?:bash |code )+blocks?)|triple backticks"
     r"|(?:previous|last) (?:response|turn)|frustrating|getting complex|let me (?:re)?think"
-    r"|just realized something|(?:I'm|I am) (?:getting )?(?:confused|stuck)",
-    re.I,
+    r"|just realized something|(?:I'm|I am) (?:getting )?(?:confused|stuck)"
 )
 """About the form of a reply, or about the agent's mood."""
 _RETRACTION = re.compile(r"(?:(?:But|Actually|Oh|Hmm),? )?(?:[Ww]ait\b|[Nn]o[,.]|that's not|that doesn't)|Hmm\b")
-_SETBACK = re.compile(
+_SETBACK = _in_lower_case(
     r"\b(?:(?:did|does|wo|do)(?: not|n't) (?:work|fix|help|solve|resolve|apply|match|change)"
     r"|still (?:fail|get|see|rais)\w*"
     r"|revert\w*|undo|broke|breaks|mistake\w*|accidentally|messed|corrupt\w*|regression|was (?:wrong|incorrect)"
@@ -76,19 +76,18 @@ _SETBACK = re.compile(
     r"|(?:was|were)(?: not|n't) (?:modified|changed|updated|replaced)|(?:syntax|indentation) error"
     r"|(?:does|did)(?: not|n't) (?:seem|look) right|circular import|overwrote|duplicated|(?:is|are) (?:missing|wrong)"
     r"|there's (?:still )?an? (?:issue|problem) with (?:my|the (?:patch|fix|edit))"
-    r"|(?:is|was|are) broken|still an? (?:issue|problem)|hunks? failed)\b",
-    re.I,
+    r"|(?:is|was|are) broken|still an? (?:issue|problem)|hunks? failed)\b"
 )
-_FINDING = re.compile(
+_FINDING = _in_lower_case(
     r"\b(?:found|confirm\w*|means|shows?|indicates|instead of|rather than|should|must|needs? to|never|only|always|but"
     r"|however|so|already|(?:does|is|are|was|did|do|ca)(?: not|n't)|cannot|fail\w*|pass(?:es|ed|ing)?|works?|returns"
-    r"|raises|calls|uses|missing|defined)\b",
-    re.I,
+    r"|raises|calls|uses|missing|defined)\b"
 )
-_HEDGE = re.compile(
-    _OPENER + r"if\b|(?:wait|hmm|what if|unless)\b|.*\b(?:might|maybe|perhaps|possibly|could be)\b", re.I
+_HEDGE = _in_lower_case(
+    _OPENER
+    + r"if\b|(?:wait|hmm|what if|unless|one (?:approach|option))\b|.*\b(?:might|maybe|perhaps|possibly|could be)\b"
 )
-_PASSING = re.compile(r"\blines? \d|\bindent|`sed\b|\b(?:I|we) (?:also |still |just )?(?:need|should|want|can)\b", re.I)
+_PASSING = _in_lower_case(r"\blines? \d|\bindent|`sed\b|\b(?:I|we) (?:also |still |just )?(?:need|should|want|can)\b")
 """Line numbers and intentions: true for a step or two."""
 _FROM_THE_TASK = re.compile(r"\bPR\b|issue (?:description|is about|says|mentions)")
 _SPECIFIC = re.compile(r"`|[a-zA-Z]_[a-zA-Z]|[a-z][A-Z]|\w\.[a-z]|\bline \d|\w\(")
@@ -99,10 +98,9 @@ _CHANGING = re.compile(
     r"\b(?:chang|replac|add|remov|insert|mov|wrap|delet|skip|renam|mak|return|pass|handl|import|rewrit|modify|updat"
     r"|fix|implement|call|set|convert|print|restor|reconstruct)(?:e|ing)?\b"
 )
-_MEANT = re.compile(
+_MEANT = _in_lower_case(
     r"\b(?:fix|solution|approach) (?:is|should|would)|\b(?:I|we) (?:need to|should|can|will)|\bshould (?:return|be|use)"
-    r"|^This (?:script|change|patch) will",
-    re.I,
+    r"|^This (?:script|change|patch) will"
 )
 _PATH = re.compile(r"(?<![\w./-])[\w./-]{0,200}\.(?:py|[jt]sx?|go|rs|java)\b")
 _WORD = re.compile(r"\w{4,}")
@@ -137,7 +135,7 @@ def read_thought(text: str) -> Thought:
     paragraphs = list(_paragraphs(text))
     findings = list(_findings(paragraphs))
     findings.sort(key=lambda finding: (-finding.weight, -finding.place))
-    plans = [sentence for sentences in paragraphs[-4:] for sentence in sentences if _PLAN.match(sentence)]
+    plans = [sentence for sentences in paragraphs[-4:] for sentence in sentences if _PLAN.match(sentence.lower())]
     aim = max(
         plans, key=lambda plan: (len(plan) < _LONGEST_NOTE, not _LOOKING.search(plan[:40]), len(plan)), default=""
     )
@@ -149,10 +147,11 @@ def read_thought(text: str) -> Thought:
 
 def _telling(sentence: str) -> int:
     """How well a sentence says what change is meant: 0 if it does not."""
-    is_meant = _PLAN.match(sentence) or _MEANT.search(sentence)
-    if not (is_meant and 45 < len(sentence) < _LONGEST_NOTE) or _HEDGE.match(sentence) or sentence.endswith("?"):
+    lower = sentence.lower()
+    is_meant = _PLAN.match(lower) or _MEANT.search(lower)
+    if not (is_meant and 45 < len(sentence) < _LONGEST_NOTE) or _HEDGE.match(lower) or sentence.endswith("?"):
         return 0
-    if _LOOKING.search(sentence[:50]) or not (_CHANGING.search(sentence) or _DECISION.search(sentence)):
+    if _LOOKING.search(sentence[:50]) or not (_CHANGING.search(sentence) or _DECISION.search(lower)):
         return 0
     return min(3, len(names_in(sentence))) + (len(sentence) > 90)
 
@@ -200,28 +199,26 @@ def _finding(place: int, passage: list[tuple[str, float]], trust: float) -> Find
         * min(1, len(text) / _SELF_CONTAINED + 0.3 * (max(weights) >= 2))
         * (0.8 if _CONTINUING.match(text) else 1)
     )
-    return Finding(place, text, weight, bool(_SETBACK.search(text)), words_in(text))
+    return Finding(place, text, weight, bool(_SETBACK.search(text.lower())), words_in(text))
 
 
 def _weight(sentence: str) -> float:
     if len(sentence) > _LONGEST_SENTENCE or (sentence.isascii() and sentence.count(" ") < 3):
         return 0
-    if _ASIDE.search(sentence):
+    if _ASIDE.search(lower := sentence.lower()):
         return 0
-    is_setback, is_cause = _SETBACK.search(sentence), _CAUSE.search(sentence) or _DECISION.search(sentence)
-    if _TRADE_OFF.search(sentence) and not (_LOOKING.search(sentence[:40]) or _HEDGE.match(sentence)):
+    is_setback, is_cause = _SETBACK.search(lower), _CAUSE.search(lower) or _DECISION.search(lower)
+    if _TRADE_OFF.search(lower) and not (_LOOKING.search(sentence[:40]) or _HEDGE.match(lower)):
         return 2.5
-    if _PLAN.match(sentence) and not _DECISION.search(sentence):
+    if _PLAN.match(lower) and not _DECISION.search(lower):
         return 1 if is_cause and not _LOOKING.search(sentence) else 0
     # A short sentence before a colon only announces a block of code.
-    if (_CHEER.match(sentence) and not is_setback) or (sentence.endswith(":") and len(sentence) < 90):
+    if (_CHEER.match(lower) and not is_setback) or (sentence.endswith(":") and len(sentence) < 90):
         return 0
-    claim = (
-        2 if is_cause or is_setback else 1 if _FINDING.search(sentence) else 0.4 * sentence.endswith((".", "!", "。"))
-    )
-    claim *= 0.5 if (_PASSING.search(sentence) and not is_cause) or _FROM_THE_TASK.search(sentence) else 1
+    claim = 2 if is_cause or is_setback else 1 if _FINDING.search(lower) else 0.4 * sentence.endswith((".", "!", "。"))
+    claim *= 0.5 if (_PASSING.search(lower) and not is_cause) or _FROM_THE_TASK.search(sentence) else 1
     is_specific = _SPECIFIC.search(sentence)
-    return claim * (1 if is_specific else 0.8 if is_cause else 0.5) * (0.4 if _HEDGE.match(sentence) else 1)
+    return claim * (1 if is_specific else 0.8 if is_cause else 0.5) * (0.4 if _HEDGE.match(lower) else 1)
 
 
 def _closed(sentence: str) -> str:

@@ -25,7 +25,7 @@ from swemem_plugin.memory.workspace.paths import PathNames
 _FORMATTER = re.compile(
     r"(?!.*--(?:check|diff))(?:.*\b(?:black|isort|ruff format|cargo fmt|gofmt -w)\b|.* --(?:fix|write)\b)"
 )
-_GAVE_UP = re.compile(r"(?i).{0,80}(?:not found|not find|n't find|no match|failed to)")
+_GAVE_UP = re.compile(r"(?i)(?:not found|not find|n't find|no match|failed to)")
 _MOST_ACTIONS = 200
 
 
@@ -138,7 +138,8 @@ class Inference:
         effects = effects_of(script)
         has_stopped = outcomes.has_raised(name, result) or (result.has_failed and action in self._is_last)
         said = [line.text for line in result.lines if line.text.strip()]
-        complaints = sum(bool(_GAVE_UP.match(text)) for text in said[:3]) if _GAVE_UP.search(script) else 0
+        complaints = sum(bool(_GAVE_UP.search(text[:100])) for text in said[:3])
+        complaints *= bool(complaints and _GAVE_UP.search(script))
         # One that only says that it found nothing to replace, and had one replacement to make, has changed nothing.
         replacements = sum(len(value.replacements) for value in effects.writes.values() if isinstance(value, FileText))
         has_given_up = complaints == len(said) > 0 and replacements <= complaints
