@@ -127,7 +127,8 @@ class Terse(Policy):
 
 def test_a_policy_s_rewrites_are_counted(runs):
     shown = " ".join(replay(runs, "--mode", f"{__name__}.Terse").stdout.split())
-    assert "forced." in shown and "clipped or rewritten: 1." in shown and "says nothing" not in shown
+    assert "1 forced." in shown and "says nothing" not in shown
+    assert "clipped or rewritten: 2." in shown  # The safety net clipped step 1.
 
 
 def test_the_second_model_stops_at_the_cost_limit(runs):
