@@ -58,7 +58,7 @@ def test_runs_that_failed_alike_are_counted():
 
 def test_a_scratch_file_is_told_by_its_purpose():
     text = digest(step('cat > repro.py <<EOF\n"""Load a header that has no value."""\nload("a:")\nEOF'))
-    assert "repro.py (step 3), never run: Load a header that has no value." in text
+    assert "repro.py (step 3), never run: Load a header that has no value" in text
 
 
 @pytest.mark.parametrize("source", [".env", "Makefile", "/etc/app/config.yaml"])

@@ -20,6 +20,7 @@ _NEAR = 5
 _TRIVIAL = re.compile(r"\W*\w{0,8}\W*$|except Exception|raise \w$|traceback\.")
 _MINOR = re.compile(r"""#|//|/?\*|\"\"\"|import |from \S+ import |def |class """)
 _DEBUGGING = re.compile(r"\b(?:print\(|console\.log|DEBUG)")
+_SED_SCRIPT = re.compile(r"(?<=^`sed -i) .*")
 _CODE = re.compile(r"[=(:{\[]")
 
 Quote = tuple[int, str]
@@ -85,7 +86,7 @@ def _attempts(situation: Situation) -> list[Attempt]:
         later = [other for other in calls[place + 1 :] if other.edits]
         end = (later[0].step, later[0].call) if later else (record.now + 1, 0)
         checks = [c for c in record.checks if call.edits and (call.step, call.call) < (c.step, c.call) < end]
-        checks = [check for check in checks if not (check.is_stashed or check.outcome.could_not_run)]
+        checks = [check for check in checks if not (check.is_stashed or check.is_faulty)]
         lost = [line for edit in call.edits for line in _written(edit) if situation.is_lost(edit, line)]
         # What is said with an undo is about the edits that it undoes.
         attempt = Attempt([call], *_fate(situation, call, later, lost), end[0] - (end[0] in undone_at), checks)
@@ -147,14 +148,15 @@ def _entry(situation: Situation, attempt: Attempt, quoted: list[str]) -> Entry:
         [title, *aims, *lines[:1], *result[:1], *reasons[:1]],
         [title, *aims, *lines, *result, *sorted(reasons, key=lambda text: reason[reasons.index(text)])],
     ]
-    has_more_than_the_diff = attempt.fate or attempt.result or attempt.calls[0].printed
-    texts = ["\n".join(form) for form in forms if has_more_than_the_diff or aims or reasons]
+    says_more_than_the_diff = attempt.fate or attempt.calls[0].printed
+    texts = ["\n".join(form) for form in forms if says_more_than_the_diff or len(form) > 1]
     return Entry((attempt.calls[0].step, attempt.calls[0].call), texts)
 
 
 def _title(attempt: Attempt) -> str:
     steps = steps_in_words((call.step for call in attempt.calls), most=4).capitalize()
-    tools = ", ".join(list(dict.fromkeys(filter(None, (call.tool for call in attempt.calls))))[:3])
+    used = dict.fromkeys(filter(None, (call.tool for call in attempt.calls)))
+    tools = ", ".join(list(used if len(used) == 1 else dict.fromkeys(_SED_SCRIPT.sub("`", each) for each in used))[:3])
     printed = next(filter(None, (call.printed for call in attempt.calls)), "")
     if not attempt.paths:
         return f"{steps}: editing{f' with {tools}' * bool(tools)} changed nothing: {printed}"

@@ -20,6 +20,7 @@ KEPT_STEPS = 400
 """Of older steps, only the edits are remembered."""
 
 _LONGEST_COMMAND = 240
+_LONGEST_SED_SCRIPT = 70
 _NO_CHECK = re.compile(
     r"read|search|list|edit|write|patch|submit|echo|printf|pwd|wc|git.*|rm|mv|cp|mkdir|chmod|diff|sort|uniq"
     r"|\[|fi|for|done|exit|filemap"
@@ -62,6 +63,13 @@ class Check:
     def name(self) -> str:
         is_long = "\n" in self.command or _INLINE in self.command
         return "an inline script" if is_long else f"`{shortened(self.command.removesuffix(' 2>&1'), 80)}`"
+
+    @property
+    def is_faulty(self) -> bool:
+        """It could not start, or its own script raised the error, so it says nothing of the project's code."""
+        place = self.outcome.error.partition(" (at ")[2].partition(":")[0].rpartition("/")[2]
+        is_own = bool(place) and any(path.endswith(place) for path in self.scripts)
+        return self.outcome.could_not_run or (is_own and not self.is_test_runner and "Assert" not in self.outcome.error)
 
     @property
     def is_script(self) -> bool:
@@ -257,6 +265,8 @@ def _tool(action: Action) -> str:
         return "`undo_edit`" if action.options[0] == "undo_edit" else ""
     if action.kind == "run" and (action.text or not action.paths):
         return "an inline script"
+    if action.options[0] == "sed" and "\n" not in action.source and len(action.text) < _LONGEST_SED_SCRIPT:
+        return f"`{shortened(' '.join(action.source.removesuffix(''.join(action.paths[-1:])).split()), 90)}`"
     if action.kind in ("edit", "write") or action.text:
         return f"`{' '.join(action.options[:2])}`" if action.kind != "write" else "a here-document"
     return f"`{shortened(_FOLDERS.sub('', action.source), 70)}`"

@@ -12,10 +12,12 @@ from swemem_plugin.memory.workspace import FileEdit, same_file
 
 _MOST_FILES = 24
 _LONGEST_PURPOSE = 130
+_NO_USE = {"read", "search", "list", "write", "cp", "mv", "rm", "chmod", "git diff"}
 _DOCSTRING = re.compile(r'\A(?:#.*\n|\n)*(?:"""|/\*\*?)[\s*]*(\w.{15,}?)(?:"""|\*/|$)', re.M)
 _CAPTION = re.compile(
     r"""(?:\"\"\"|\(["']|# |// )(?:\\n|[= ])*((?:Test|Check|Verif|Reproduc|Debug|Trac|Analy)[^"'{\\\n=]{16,})"""
 )
+_IMPORTED = re.compile(r"^(?:from \S+ import|import \{)([\w, ]+)", re.M)
 _ANNOUNCEMENT = re.compile(r".*?\b(?:(?:create|write) |(?=(?:check|verify|test|trace|debug) ))(.*?)\.?$", re.I)
 
 
@@ -39,13 +41,14 @@ def scratch_section(situation: Situation, tokens: float, checks: str) -> Section
 
 
 def _runs(situation: Situation) -> dict[str, list[int]]:
-    """By base name, the steps that ran or applied a file."""
+    """By base name, the steps that ran a file, applied it or inserted its text."""
     runs: dict[str, list[int]] = {}
     for step in situation.record.steps:
         for action in (action for call, _ in step.calls for action in call.actions):
-            if action.kind not in ("read", "search", "list", "write", "edit", "cp", "mv", "rm", "chmod", "git diff"):
+            if action.kind not in _NO_USE or (action.kind == "read" and action.writes):
                 for name in FILE_NAME.findall(action.source[:500]):
-                    runs.setdefault(posixpath.basename(name), []).append(step.number)
+                    if name not in action.writes:
+                        runs.setdefault(posixpath.basename(name), []).append(step.number)
     return runs
 
 
@@ -69,6 +72,7 @@ def _entry(situation: Situation, edits: Sequence[FileEdit], runs: Sequence[int],
     else:
         use = f"not {verb} since step {written}" if runs else f"never {verb}"
     calls = [call for call in situation.record.edit_calls if posixpath.basename(path) in call.tool]
+    calls = [call for call in calls if not call.tool.startswith("`sed")]
     edited = patched or [edit.path for call in calls for edit in call.edits]
     if edited or calls:
         role = f"{'a patch to' if is_patch else 'edits'} {files_in_words(edited)}" if edited else "meant to edit code"
@@ -103,9 +107,11 @@ def _writer(situation: Situation, edit: FileEdit) -> Action | None:
 
 
 def _purpose(situation: Situation, step: int, text: str) -> str:
-    """By its docstring, or else the fuller of what the agent announced and the first caption that it prints."""
+    """By its docstring, else the fuller of what the agent announced and its first caption, else what it imports."""
     if docstring := _DOCSTRING.match(text[:1_000]):
-        return docstring[1]
+        return docstring[1].rstrip(" .")
     announced = _ANNOUNCEMENT.match(situation.steps[step].thought.aim if step in situation.steps else "")
     caption = _CAPTION.search(text[:6_000])
-    return max((found[1].rstrip(" .:") for found in (announced, caption) if found), key=len, default="")
+    imported = [name for names in _IMPORTED.findall(text[:3_000]) for name in re.findall(r"\w+", names)][-4:]
+    fallback = f"uses {', '.join(imported)}" if imported else ""
+    return max((found[1].rstrip(" .:") for found in (announced, caption) if found), key=len, default=fallback)

@@ -59,7 +59,7 @@ _TRADE_OFF = _in_lower_case(
 """What the agent has chosen to live with, which nothing in the workspace shows."""
 _ASIDE = _in_lower_case(
     r"(?:two|multiple|one|single) (?:actions?|commands|(?:bash |code )+blocks?)|triple backticks"
-    r"|(?:previous|last) (?:response|turn)|frustrating|getting complex|let me (?:re)?think"
+    r"|(?:previous|last) (?:response|turn)|frustrating|getting complex|overcomplicat|let me (?:re)?think"
     r"|just realized something|(?:I'm|I am) (?:getting )?(?:confused|stuck)"
 )
 """About the form of a reply, or about the agent's mood."""
@@ -210,7 +210,7 @@ def _weight(sentence: str) -> float:
     is_setback, is_cause = _SETBACK.search(lower), _CAUSE.search(lower) or _DECISION.search(lower)
     if _TRADE_OFF.search(lower) and not (_LOOKING.search(sentence[:40]) or _HEDGE.match(lower)):
         return 2.5
-    if _PLAN.match(lower) and not _DECISION.search(lower):
+    if _PLAN.match(lower) and (_LOOKING.search(sentence[:40]) or not _DECISION.search(lower)):
         return 1 if is_cause and not _LOOKING.search(sentence) else 0
     # A short sentence before a colon only announces a block of code.
     if (_CHEER.match(lower) and not is_setback) or (sentence.endswith(":") and len(sentence) < 90):
