@@ -33,7 +33,7 @@ from swemem_plugin.runs.train.grpo import grpo_stages, rollout_entry
 from swemem_plugin.runs.train.job import TrainingJob, run
 from swemem_plugin.runs.train.settings import ComemSettings, GrpoSettings, SftSettings
 from swemem_plugin.runs.train.sft import row_entry, sft_stages
-from swemem_plugin.runs.train.summarizer import example_entry, summarizer_stages
+from swemem_plugin.runs.train.summarizer import SummarizerGRPO, example_entry, summarizer_stages
 from tests.support.models import as_reply, bash
 from tests.support.second_model import reach
 from tests.support.tiny_models import byte_tokenizer, save_tiny_model
@@ -109,16 +109,21 @@ def measure(case, folder):
         torch.cuda.reset_peak_memory_stats()
     if gib := values.get("gpu_gib"):
         torch.cuda.set_per_process_memory_fraction((gib - CUDA_GIB) * GIB / torch.cuda.mem_get_info()[1])
-    caches, update = [0], DynamicCache.update
+    caches, update, sample = [0], DynamicCache.update, SummarizerGRPO._generate_single_turn
 
     def watched(cache, keys, *arguments, **options):
         found = update(cache, keys, *arguments, **options)
         caches.append(sum(tensor.nbytes for tensor in found) * len(cache.layers) / len(keys))
         return found
 
+    def uneven(*arguments):
+        """Real summaries differ in length, and a random model's never end."""
+        return [ids[: len(ids) - place] for place, ids in enumerate(sample(*arguments)[0])], None, None
+
     with (
         Provider(lambda request: as_reply(bash("ls" if request.tokens % 2 else "pwd"))) as agent,
         patch.object(DynamicCache, "update", watched),
+        patch.object(SummarizerGRPO, "_generate_single_turn", uneven),
         patch.object(Trainer, "save_model", lambda self, path: Path(path).mkdir()),
         redirect_stdout(sys.stderr),
     ):

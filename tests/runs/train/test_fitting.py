@@ -6,7 +6,10 @@ import pytest
 
 pytest.importorskip("torch")
 
-from transformers import AutoConfig
+import torch
+from accelerate import Accelerator
+from transformers import AutoConfig, modeling_utils
+from trl import GRPOTrainer
 
 from swemem_plugin import SwememError
 from swemem_plugin.bundled import config_path
@@ -16,6 +19,7 @@ from swemem_plugin.runs.train.job import TrainingJob, run
 from swemem_plugin.runs.train.settings import SftSettings
 from swemem_plugin.runs.train.sft import row_entry, sft_stages
 from tests.runs.train.rollouts import weights
+from tests.runs.train.sharded import scripted_samples
 from tests.runs.train.trainers import train_grpo, train_sft, train_summarizer
 from tests.support.tiny_models import byte_tokenizer
 
@@ -74,6 +78,23 @@ def test_low_memory_changes_no_result(trainer, lora, tiny_model, tmp_path, monke
     for name, tensor in weights(tmp_path / "False").items():
         assert tensor.allclose(weights(tmp_path / "True")[name], atol=1e-7)
     assert lora or any(not tensor.equal(start[name]) for name, tensor in weights(tmp_path / "True").items())
+
+
+def test_the_summarizer_offloads_every_pass_and_masks_no_padding(tiny_model, tmp_path, monkeypatch):
+    def watch(owner, name):
+        real = getattr(owner, name)
+        monkeypatch.setattr(owner, name, lambda *given, **named: calls.append((name, named)) or real(*given, **named))
+
+    calls = []
+    watch(modeling_utils, "save_on_cpu")
+    watch(Accelerator, "backward")
+    watch(torch.nn.functional, "scaled_dot_product_attention")
+    monkeypatch.setattr(GRPOTrainer, "_generate_single_turn", scripted_samples)
+    train_summarizer(tiny_model, tmp_path, {"low_memory": True, "max_steps": 1})
+
+    order = [name for name, _ in calls if name != "scaled_dot_product_attention"]
+    assert order == ["save_on_cpu", "backward"] * 5  # The warm start, and a group of four.
+    assert all(named.get("attn_mask") is None for _, named in calls)
 
 
 def test_a_group_that_does_not_fit_is_sampled_in_shares(tiny_model, tmp_path):

@@ -78,10 +78,18 @@ class SummarizerGRPO(GRPOTrainer):
         if self.use_vllm:
             return sample(prompt_ids, *others)
         shares = batched(prompt_ids, self._memory.summaries, strict=False)
-        summaries = [ids for share in shares for ids in sample(list(share), *others)[0]]
+        return [ids for share in shares for ids in sample(list(share), *others)[0]], None, None
+
+    def _generate_and_score_completions(self, inputs: Any) -> Any:
+        """TRL turns checkpointing off to sample and to score, and then back on without its offload."""
+        scored = super()._generate_and_score_completions(inputs)
         if self._memory.low_memory and self.model.is_activation_checkpointing:
             self.model.activation_checkpointing_enable(offload=True)
-        return summaries, None, None
+        return scored
+
+    def _get_per_token_logps_and_entropies(self, model: Any, ids: Any, mask: Any, *others: Any, **options: Any) -> Any:
+        """Unmasks the padding on the right, which no token sees. A mask would take the row's length squared."""
+        return super()._get_per_token_logps_and_entropies(model, ids, mask.cummax(dim=1).values, *others, **options)
 
 
 def _is_news(record: logging.LogRecord) -> bool:
