@@ -15,6 +15,7 @@ from swemem_plugin import SwememError
 from swemem_plugin.bundled import config_path
 from swemem_plugin.runs.dataset.tokens import TokenRow
 from swemem_plugin.runs.train import models
+from swemem_plugin.runs.train.fitting import Device
 from swemem_plugin.runs.train.job import TrainingJob, run
 from swemem_plugin.runs.train.settings import SftSettings
 from swemem_plugin.runs.train.sft import row_entry, sft_stages
@@ -59,6 +60,15 @@ def test_each_change_that_is_advised_fits(qwen3_4b, tmp_path):
     row = int(re.search(r"  --set max_row_tokens=(\d+)", printed)[1])
     assert plan(qwen3_4b, tmp_path, {"gpu_gib": 70}, tokens=row)[0].fits
     assert not plan(qwen3_4b, tmp_path, {"gpu_gib": 70}, tokens=row + 1_024)[0].fits
+
+
+def test_rows_are_not_offloaded_to_a_host_that_cannot_hold_them(qwen3_4b, tmp_path, monkeypatch):
+    monkeypatch.setattr(Device, "of", lambda _: Device("A card", 23, is_gpu=True, bf16=True, host_gib=15))
+    memory, printed = plan(qwen3_4b, tmp_path, {"lora": 16})
+    assert not memory.fits and "low_memory would take 18.0 GiB of the host's 15.0" in printed
+    row = int(re.search(r"max_row_tokens=(\d+)", printed)[1])
+    memory, printed = plan(qwen3_4b, tmp_path, {"lora": 16}, tokens=row)
+    assert memory.fits and "9.0 more in host memory" in printed
 
 
 def test_a_run_that_cannot_fit_stops_before_the_weights_and_leaves_the_folder_free(qwen3_4b, tmp_path):

@@ -120,6 +120,14 @@ class Workload:
         return kept + max(backward, scoring, 2 * gradients, self._cast_weights + (attention + mlp) / 2)
 
     @property
+    def offloaded(self) -> int:
+        """What `low_memory` keeps in host memory. torch pins each layer's input in a block of a power of two."""
+        if not (self.low_memory and self.on_gpu and self.checkpointing):
+            return 0
+        layer_input = self.row * self.rows_per_pass * self.shape.hidden * self._stream
+        return self.shape.layers << (layer_input - 1).bit_length()
+
+    @property
     def cache(self) -> float:
         """The keys and values of one summary's history."""
         return 2 * self.shape.layers * self.shape.keys * self.row * self._stream

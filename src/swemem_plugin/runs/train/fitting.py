@@ -1,5 +1,6 @@
 """Fits each stage to the device before any weight is loaded, or says what to change."""
 
+import math
 import os
 from bisect import bisect_left
 from collections.abc import Iterator
@@ -29,16 +30,20 @@ class Device:
     gib: float
     is_gpu: bool
     bf16: bool
+    host_gib: float = math.inf
+    """This process's share of the host's memory."""
 
     @classmethod
     def of(cls, settings: TrainSettings) -> Self:
-        on_gpu = torch.cuda.is_available()
+        on_gpu, host_gib = torch.cuda.is_available(), psutil.virtual_memory().total / GIB
         if settings.gpu_gib:
             return cls("the GPU (gpu_gib)", settings.gpu_gib, is_gpu=True, bf16=has_bf16() or not on_gpu)
         if on_gpu:
-            card = torch.cuda.get_device_properties(processes().device)
-            return cls(card.name, card.total_memory / GIB, is_gpu=True, bf16=has_bf16())
-        return cls("this machine, with no GPU,", psutil.virtual_memory().total / GIB, is_gpu=False, bf16=False)
+            card, neighbours = processes().device, int(os.environ.get("LOCAL_WORLD_SIZE", 1))
+            free, _ = torch.cuda.mem_get_info(card)  # A server may hold most of the card.
+            name = torch.cuda.get_device_name(card)
+            return cls(name, free / GIB, is_gpu=True, bf16=has_bf16(), host_gib=host_gib / neighbours)
+        return cls("this machine, with no GPU,", host_gib, is_gpu=False, bf16=False)
 
 
 class Fitter:
@@ -72,13 +77,17 @@ class Fitter:
         )
         parts = [f"weights and optimizer {load.weights / GIB:.1f}"]
         parts += [f"a row of {load.row:,} tokens {load.activations / GIB:.1f}" + " with low_memory" * load.low_memory]
+        if load.offloaded:
+            parts += [f"{load.offloaded / GIB:.1f} more in host memory"]
         if load.summaries:
             parts += [f"summaries sampled {load.summaries} at once, with a cache of {load.cache / GIB:.1f} each"]
         lines = [
-            f"{stage.name}, memory: about {plan.estimate_gib:.1f} GiB, and {device.name} has {device.gib:.1f} "
-            f"({'; '.join(parts)})"
+            f"{stage.name}, memory: about {plan.estimate_gib:.1f} GiB, and {device.name} has {device.gib:.1f}"
+            f"{' free' * device.is_gpu} ({'; '.join(parts)})"
         ]
         if not plan.fits:
+            if (offloaded := replace(load, low_memory=True).offloaded / GIB) > device.host_gib:
+                lines += [f"low_memory would take {offloaded:.1f} GiB of the host's {device.host_gib:.1f} a process."]
             changes = [f"  {change}: about {_needed(other):.1f} GiB" for change, other in self._remedies(asked)]
             lines += ["That does not fit. " + ("Any of these would:" if changes else "Take a smaller model."), *changes]
             lines += [] if device.is_gpu else ["To plan for a GPU from here, give its size: --set gpu_gib=79."]
@@ -86,11 +95,13 @@ class Fitter:
 
     def _tuned(self, load: Workload) -> Workload:
         """The fastest way to run it that leaves room to spare, or else the smallest."""
-        chosen = self._settings.low_memory
+        choices = [bool(self._settings.low_memory)]
+        if self._settings.low_memory is None and replace(load, low_memory=True).offloaded < self._device.host_gib * GIB:
+            choices.append(True)
         ways = [
             replace(load, low_memory=low_memory, summaries=summaries)
             for summaries in range(load.summaries, 0, -1) or [0]
-            for low_memory in ((False, True) if chosen is None else (chosen,))
+            for low_memory in choices
         ]
         return next((way for way in ways if _needed(way) <= _SPARE * self._device.gib), ways[-1])
 
