@@ -42,7 +42,7 @@ class ModelShape:
         experts = config.num_experts_per_tok if has_experts(config) else 0
         width = getattr(config, "moe_intermediate_size", None) if experts else None
         width = width or getattr(config, "intermediate_size", None) or 4 * hidden
-        endings = tuple(f".{name}" for name in adapted or lora_modules(config))
+        endings = tuple(f".{name}" for name in adapted or lora_modules(model))
         linears = [one for name, one in model.named_modules() if name.endswith(endings)]
         attention = config._attn_implementation
         return cls(

@@ -17,8 +17,6 @@ from swemem_plugin.runs.train.settings import TrainSettings
 
 MLP_TOKENS = 8_192
 """How many tokens pass through an MLP at once, under `low_memory`."""
-_ATTENTION = ("q_proj", "k_proj", "v_proj", "o_proj")
-_MLP = ("gate_proj", "up_proj", "down_proj")
 
 
 def load_model(source: str, settings: TrainSettings, bf16: bool, checkpoint: str | None = None) -> Any:
@@ -42,7 +40,7 @@ def load_model(source: str, settings: TrainSettings, bf16: bool, checkpoint: str
             task_type="CAUSAL_LM",
             r=settings.lora,
             lora_alpha=2 * settings.lora,
-            target_modules=list(settings.lora_modules or lora_modules(model.config)),
+            target_modules=list(settings.lora_modules or lora_modules(model)) or None,  # Else PEFT's own choice.
         )
         return get_peft_model(model, lora)
     return model
@@ -61,9 +59,13 @@ def empty_model(source: str, settings: TrainSettings) -> Any:
 def tile_mlps(model: Any) -> None:
     """Makes each dense MLP take a long row in pieces. Its wide activations are most of a layer's memory."""
     if not has_experts(model.config):  # A router's balancing loss is taken over the whole row.
-        for name, module in model.named_modules():
-            if name.endswith(".mlp"):
-                module.forward = partial(_in_pieces, module.forward)
+        for module in _blocks(model, "MLP"):
+            module.forward = partial(_in_pieces, module.forward)
+
+
+def _blocks(model: Any, *kinds: str) -> list[Any]:
+    """Modules by the ending of their class's name, which architectures agree on. Their attributes' names differ."""
+    return [module for module in model.modules() if type(module).__name__.endswith(kinds)]
 
 
 def _in_pieces(forward: Callable[[torch.Tensor], torch.Tensor], hidden: torch.Tensor) -> torch.Tensor:
@@ -91,9 +93,11 @@ def has_experts(config: Any) -> bool:
     return bool(getattr(config.get_text_config(), "num_experts_per_tok", None))
 
 
-def lora_modules(config: Any) -> tuple[str, ...]:
+def lora_modules(model: Any) -> tuple[str, ...]:
     """The modules that an adapter covers. Not experts: vLLM does not reliably load PEFT's layout for them."""
-    return _ATTENTION if has_experts(config) else _ATTENTION + _MLP
+    blocks = _blocks(model, "Attention") if has_experts(model.config) else _blocks(model, "Attention", "MLP")
+    names = {name for block in blocks for name, one in block.named_children() if isinstance(one, torch.nn.Linear)}
+    return tuple(sorted(names))
 
 
 def adapter_of(source: str) -> Any:
