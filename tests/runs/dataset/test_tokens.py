@@ -100,6 +100,13 @@ def test_saved_ids_serve_sft_only_under_the_template_that_made_them(granite, und
     )
 
 
+@pytest.mark.parametrize(("content", "cause"), [(b"", "is empty"), ("{{ x }}".encode("utf-16"), "cannot be read")])
+def test_a_bad_template_file_is_named(tmp_path, content, cause):
+    (tmp_path / "mine.jinja").write_bytes(content)
+    with pytest.raises(SwememError, match=f"mine.jinja {cause}"):
+        load_tokenizer(GRANITE, tmp_path / "mine.jinja")
+
+
 def sampled_run(tokenizer, written, steps=31):
     """A rollout in which the model writes `written` at each step, and the server parses that into a call."""
     messages, targets = [{"role": "user", "content": "Mend the parser."}], {}

@@ -49,12 +49,21 @@ def load_tokenizer(model: str, chat_template: Path | None = None) -> Any:
         raise SwememError(f"There is no folder {model}.")
     try:
         tokenizer = require("transformers").AutoTokenizer.from_pretrained(model)
-        if chat_template:
-            tokenizer.chat_template = chat_template.read_text(encoding="utf-8-sig")
-            tokenizer.chat_template_file = chat_template
     except (OSError, ValueError) as error:
         raise SwememError(f"The tokenizer of {model} cannot be loaded: {error}") from None
+    if chat_template:
+        tokenizer.chat_template, tokenizer.chat_template_file = _read_template(chat_template), chat_template
     return tokenizer
+
+
+def _read_template(path: Path) -> str:
+    try:
+        source = path.read_text(encoding="utf-8-sig")
+    except (OSError, ValueError) as error:
+        raise SwememError(f"The chat template {path} cannot be read: {error}") from None
+    if not source.strip():
+        raise SwememError(f"The chat template {path} is empty.")
+    return source
 
 
 def token_rows(segments: Sequence[Segment], tokenizer: Any, warn: Warn = lambda text: None) -> list[TokenRow]:
