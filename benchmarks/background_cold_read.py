@@ -43,7 +43,7 @@ class SummariesFromFiles(AssumedSummaries):
 
 
 def advance(folder, run, diffs):
-    last_step = int(re.findall(r"\[step (\d+) \| ", (folder / "digest.txt").read_text(encoding="utf-8"))[-1])
+    last_step = int(re.findall(r"files after step (\d+)", (folder / "history.txt").read_text(encoding="utf-8"))[-1])
     policy = SummariesFromFiles(profile_of(run), folder, last_step)
     session = Session(BACKGROUND, profile_of(run), policy=policy, workspace=RecordedWorkspace(diffs))
     for step, (prompt, _) in enumerate(play(run, session)):
