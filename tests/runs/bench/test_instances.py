@@ -69,7 +69,12 @@ def test_training_rows_are_taken_as_published(row, maker, image, tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("row", "lack"), [(SMITH, {"problem_statement": ""}), (rebench_task("a"), {"docker_image": None})]
+    ("row", "lack"),
+    [
+        (SMITH, {"problem_statement": ""}),
+        (rebench_task("a"), {"docker_image": None}),
+        (rebench_task("a"), {"problem_statement": None}),
+    ],
 )
 def test_published_rows_that_cannot_run_are_counted_and_left_out(row, lack, tmp_path):
     (path := tmp_path / "rows.json").write_text(json.dumps([row | lack | {"instance_id": "other"}, row]))

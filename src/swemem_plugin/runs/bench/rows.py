@@ -118,7 +118,7 @@ def kind_of(row: Mapping[str, Any], graded: bool) -> type[DatasetRow]:
 
 
 def cannot_run(row: Mapping[str, Any]) -> bool:
-    """SWE-smith publishes some rows with no problem statement, and SWE-rebench some with no image."""
+    """Training sets publish some rows with no problem statement, and SWE-rebench some with no image."""
     kind = kind_of(row, graded=True)
-    column = {SmithRow: "problem_statement", RebenchRow: "docker_image"}.get(kind)
-    return column is not None and column in row and not row[column]
+    columns = ["problem_statement", "docker_image"] if kind is RebenchRow else ["problem_statement"]
+    return kind is not SwebenchRow and any(not row.get(column, True) for column in columns)
