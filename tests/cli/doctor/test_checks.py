@@ -11,6 +11,7 @@ from swemem_plugin.runs.bench import needs
 from swemem_plugin.runs.bench.launch.job import MINI_MODEL_CLASS
 from tests.support.bench import SWEAGENT, needs_swebench, solver, swemem
 from tests.support.docker_engine import docker_engine
+from tests.support.forked import fork_server, forked_harness  # noqa: F401
 from tests.support.harnesses import AGENT_KEY
 
 

@@ -1,5 +1,7 @@
 import pytest
 
+from tests.support.forked import fork_server, forked_harness  # noqa: F401
+
 
 @pytest.fixture(autouse=True)
 def nothing_outside(monkeypatch, tmp_path):

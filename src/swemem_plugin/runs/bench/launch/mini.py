@@ -8,7 +8,6 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-import datasets
 from minisweagent.agents.default import AgentConfig
 from minisweagent.config import get_config_from_spec
 from minisweagent.context import get_context_manager
@@ -173,6 +172,8 @@ def _guarded_model(job: BatchJob, config: dict[str, Any]) -> Any:
 
 
 def run(job: BatchJob, config: dict[str, Any]) -> None:
+    import datasets  # It takes a second, which a check need not spend.
+
     instances = {instance["instance_id"]: instance for instance in job.instances}
 
     def process(row: dict[str, Any], folder: Path, _: object, progress: Any) -> None:
