@@ -56,6 +56,20 @@ def test_runs_that_failed_alike_are_counted():
     assert "step 13, after the last edit: built" in text
 
 
+@pytest.mark.parametrize(
+    "steps",
+    [
+        [step("git stash && pytest; git stash pop", "1 failed in 1s\n")],
+        [step("git stash"), step("pytest", "1 failed in 1s\n"), step("git stash pop")],
+    ],
+)
+def test_a_stash_that_was_popped_outdates_no_check(steps):
+    text = digest(step("sed -i 's/strictly/loosely/' src/a.py"), step("pytest", "4 passed in 1s\n"), *steps)
+    assert "step 4, after the last edit: 4 passed" in text
+    assert "with your changes stashed: 1 failed" in text
+    assert "undone" not in text
+
+
 def test_a_scratch_file_is_told_by_its_purpose():
     text = digest(step('cat > repro.py <<EOF\n"""Load a header that has no value."""\nload("a:")\nEOF'))
     assert "repro.py (step 3), never run: Load a header that has no value" in text

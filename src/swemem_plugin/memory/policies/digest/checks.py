@@ -5,8 +5,8 @@ import re
 from collections.abc import Iterator, Sequence
 from itertools import groupby
 
+from swemem_plugin.memory.policies.digest.facts import Check
 from swemem_plugin.memory.policies.digest.outcomes import shortened
-from swemem_plugin.memory.policies.digest.record import Check
 from swemem_plugin.memory.policies.digest.situation import Entry, Section, Situation, files_in_words, steps_in_words
 from swemem_plugin.memory.workspace import FileEdit, same_file
 
@@ -68,7 +68,7 @@ def _entry(situation: Situation, runs: Sequence[Check], sizes: Sequence[int]) ->
 
 
 def _form(situation: Situation, runs: Sequence[Check], lines: int) -> str:
-    last = next((run for run in reversed(runs) if not run.is_stashed), runs[-1])
+    last = next((run for run in reversed(runs) if not situation.record.is_stashed(run)), runs[-1])
     standing = "could not run" if last.outcome.could_not_run else ", ".join(_standing(situation, last))
     told = {last: f"step {last.step}, {standing}: {_result(situation, last, lines)}"}
     if (baseline := _baseline(situation, runs)) and baseline is not last and not last.outcome.could_not_run:
@@ -103,7 +103,7 @@ def _baseline(situation: Situation, runs: Sequence[Check]) -> Check | None:
 
 
 def _without_changes(situation: Situation, check: Check) -> str:
-    if check.is_stashed:
+    if situation.record.is_stashed(check):
         return "with your changes stashed"
     last = next((edit for edit in reversed(situation.record.code_edits) if not _follows(edit, check)), None)
     if last is None:

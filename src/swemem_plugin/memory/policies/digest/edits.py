@@ -4,8 +4,8 @@ import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
+from swemem_plugin.memory.policies.digest.facts import Check, EditCall
 from swemem_plugin.memory.policies.digest.outcomes import shortened
-from swemem_plugin.memory.policies.digest.record import Check, EditCall
 from swemem_plugin.memory.policies.digest.situation import Entry, Section, Situation, files_in_words, steps_in_words
 from swemem_plugin.memory.policies.digest.thoughts import names_in, typed_names
 from swemem_plugin.memory.workspace import FileEdit
@@ -76,7 +76,9 @@ def edits_section(situation: Situation, tokens: float, said: set[str]) -> Sectio
 
 def _attempts(situation: Situation) -> list[Attempt]:
     record = situation.record
-    calls = [call for call in record.edit_calls if not (call.edits and call.paths <= record.scratch)][-_MOST_CALLS:]
+    # Only later steps show that a file was scratch, or that a stash was popped.
+    real = {(edit.step, edit.call) for edit in record.code_edits}
+    calls = [call for call in record.edit_calls if not call.edits or (call.step, call.call) in real][-_MOST_CALLS:]
     undone_at = {call.step for call in calls if call.is_undo}
     attempts: list[Attempt] = []
     refused: dict[str, Attempt] = {}
@@ -86,7 +88,7 @@ def _attempts(situation: Situation) -> list[Attempt]:
         later = [other for other in calls[place + 1 :] if other.edits]
         end = (later[0].step, later[0].call) if later else (record.now + 1, 0)
         checks = [c for c in record.checks if call.edits and (call.step, call.call) < (c.step, c.call) < end]
-        checks = [check for check in checks if not (check.is_stashed or check.is_faulty)]
+        checks = [check for check in checks if not (record.is_stashed(check) or check.is_faulty)]
         lost = [line for edit in call.edits for line in _written(edit) if situation.is_lost(edit, line)]
         # What is said with an undo is about the edits that it undoes.
         attempt = Attempt([call], *_fate(situation, call, later, lost), end[0] - (end[0] in undone_at), checks)
@@ -113,7 +115,7 @@ def _fate(situation: Situation, call: EditCall, later: Sequence[EditCall], lost:
         return "changed nothing", 0
     later = [other for other in later if other.paths & call.paths]
     written = sum(len(_written(edit)) for edit in call.edits)
-    if (undo := next((other for other in later if other.is_undo), None)) and not situation.is_restored(call, undo):
+    if undo := next((other for other in later if other.is_undo), None):
         part = f"{files_in_words(sorted(call.paths & undo.paths))} " * (not call.paths <= undo.paths)
         return f"{part}undone at step {undo.step}" + f" by {undo.tool}" * bool(undo.tool), undo.step
     if situation.changes.looked and not later and not any(map(situation.changes.file, call.paths)):

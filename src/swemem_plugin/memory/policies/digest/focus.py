@@ -4,7 +4,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
 
 from swemem_plugin.memory.policies.digest.definitions import IMPORTS, Source, sources_in
-from swemem_plugin.memory.policies.digest.record import Look
+from swemem_plugin.memory.policies.digest.facts import Look
 from swemem_plugin.memory.policies.digest.situation import Situation
 from swemem_plugin.memory.policies.digest.thoughts import names_in
 

@@ -2,16 +2,15 @@
 
 import re
 from collections import deque
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
-from functools import cached_property
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
 from swemem_plugin.memory.actions import Action, Invocation
 from swemem_plugin.memory.actions.programs import SET_UP
 from swemem_plugin.memory.actions.results import CallResult
 from swemem_plugin.memory.policies.context import Context
-from swemem_plugin.memory.policies.digest.outcomes import Outcome, outcome_of, shortened
-from swemem_plugin.memory.policies.digest.thoughts import Thought, names_in, read_thought, typed_names
+from swemem_plugin.memory.policies.digest.facts import INLINE, Check, EditCall, Look, Step, outcome_of_call
+from swemem_plugin.memory.policies.digest.outcomes import shortened
 from swemem_plugin.memory.workspace import FileEdit, same_file
 from swemem_plugin.memory.workspace.inference.outcomes import EDITOR_COMMANDS
 from swemem_plugin.memory.workspace.inference.scripts import effects_of
@@ -31,104 +30,8 @@ _SCRATCH = re.compile(
 """Where and how agents name a file of their own: at the root, outside the project, as a test or as a backup."""
 _NOT_RUN = re.compile(r"Please always provide EXACTLY|Tool call error|Your output was not formatted")
 """A harness's complaint about the form of a reply."""
-_SCRIPT = re.compile(r"^(?:python|\./)|^\S+\.(?:py|sh|rb|m?js)$|^(?:node|tsx|ts-node|run)$")
-_INLINE = ", with an inline script"
-_TEST_RUNNER = {"test", "pytest", "unittest", "runtests.py", "tox", "jest", "vitest", "mocha"}
 _FOLDERS = re.compile(r"[\w./-]*/(?=[\w-]+\.\w)")
 _COMMENT = re.compile(r"^ *(?:#|//) +(\w.{15,})", re.M)
-
-
-@dataclass(frozen=True, eq=False)
-class Check:
-    """One run of a program that the agent uses to learn something: tests, a build, a script."""
-
-    step: int
-    call: float
-    """Its place among the step's calls: a little less or more if it ran before or after its own call's edits."""
-    key: tuple[str, ...]
-    """The same for every run of the same thing, however its output was filtered."""
-    command: str
-    scripts: tuple[str, ...]
-    """The files that the command names."""
-    is_inline: bool
-    is_stashed: bool
-    """Its own call put the run's changes aside first."""
-    result: CallResult
-
-    @cached_property
-    def outcome(self) -> Outcome:
-        return Outcome(False, "still running", ()) if self.result.running else _outcome(self.result)
-
-    @property
-    def name(self) -> str:
-        is_long = "\n" in self.command or _INLINE in self.command
-        return "an inline script" if is_long else f"`{shortened(self.command.removesuffix(' 2>&1'), 80)}`"
-
-    @property
-    def is_faulty(self) -> bool:
-        """It could not start, or its own script raised the error, so it says nothing of the project's code."""
-        place = self.outcome.error.partition(" (at ")[2].partition(":")[0].rpartition("/")[2]
-        is_own = bool(place) and any(path.endswith(place) for path in self.scripts)
-        return self.outcome.could_not_run or (is_own and not self.is_test_runner and "Assert" not in self.outcome.error)
-
-    @property
-    def is_script(self) -> bool:
-        return self.is_inline or any(_SCRIPT.search(word) for word in self.key[:4])
-
-    @property
-    def is_test_runner(self) -> bool:
-        return bool(_TEST_RUNNER.intersection(word.rpartition("/")[2] for word in self.key[:5]))
-
-
-@dataclass(frozen=True)
-class EditCall:
-    """A call that meant to change the project's code."""
-
-    step: int
-    call: int
-    edits: Sequence[FileEdit]
-    """Empty if it failed."""
-    tool: str
-    """The script or program that it used. Empty for the harness's own editor."""
-    printed: str
-    """What a script said of its work, or the error."""
-
-    @cached_property
-    def paths(self) -> set[str]:
-        return {edit.path for edit in self.edits}
-
-    @cached_property
-    def is_undo(self) -> bool:
-        return bool(self.edits) and all(edit.kind == "undo" for edit in self.edits)
-
-
-@dataclass(frozen=True)
-class Look:
-    """The lines of one file that one call showed."""
-
-    step: int
-    path: str
-    numbers: tuple[int, ...]
-    is_search: bool
-
-
-@dataclass(frozen=True)
-class Step:
-    number: int
-    words: str
-    calls: Sequence[tuple[Invocation, CallResult]]
-
-    @cached_property
-    def thought(self) -> Thought:
-        return read_thought(self.words)
-
-    @cached_property
-    def said(self) -> frozenset[str]:
-        return names_in(self.words)
-
-    @cached_property
-    def typed(self) -> frozenset[str]:
-        return typed_names("\n".join(text for call, _ in self.calls for text in (call.head, *call.body)))
 
 
 class Record:
@@ -141,6 +44,8 @@ class Record:
         self.scratch: set[str] = set()
         """The files that the agent made to try things with, as opposed to the project's code."""
         self.code_edits: Sequence[FileEdit] = ()
+        """Less those of a `git stash` that was popped again."""
+        self._stashes: list[tuple[FileEdit, FileEdit]] = []
         self._editing_scripts: set[str] = set()
         """The base names of the agent's scripts that edit the project. Running one checks nothing."""
 
@@ -151,6 +56,11 @@ class Record:
     def recency(self, step: int, half_life: float) -> float:
         return float(0.5 ** ((self.now - step) / half_life))
 
+    def is_stashed(self, check: Check) -> bool:
+        """Whether it ran while the run's changes were put aside."""
+        at = check.step, check.call
+        return check.is_stashed or any((a.step, a.call) < at < (b.step, b.call) for a, b in self._stashes)
+
     def catch_up(self, context: Context) -> None:
         view, workspace = context.view, context.workspace
         self.edits = workspace.edits(view)
@@ -158,7 +68,10 @@ class Record:
         self.scratch = {path for path, kind in firsts.items() if kind in ("create", "delete") and _SCRATCH.match(path)}
         deleted = {edit.path for edit in self.edits if edit.kind == "delete"}
         self.scratch |= {path for path in deleted if firsts[path] == "create"}
-        self.code_edits = [edit for edit in self.edits if edit.path not in self.scratch]
+        edits = [edit for edit in self.edits if edit.path not in self.scratch]
+        self._stashes = list(_popped_stashes(context, edits))
+        cancelled = {id(edit) for pair in self._stashes for edit in pair}
+        self.code_edits = [edit for edit in edits if id(edit) not in cancelled]
         first = max(self.steps[-1].number if self.steps else 0, view.latest_step - KEPT_STEPS) + 1
         made: dict[tuple[int, int], list[FileEdit]] = {}
         for edit in self.code_edits:
@@ -214,7 +127,7 @@ class Record:
         call, result = step.calls[place]
         writers = editors or [action for action in call.actions if action.writes or action.kind.startswith("git ")]
         own = [line for line in result.lines if line.text.strip() and not line.path]
-        error = _outcome(result._replace(lines=own)).error
+        error = outcome_of_call(result._replace(lines=own)).error
         if edits:
             is_script = bool(editors) and editors[-1].kind == "run" and not checks
             words = " | ".join(line.text.strip() for line in own[:2]) if is_script and len(own) < 5 else ""
@@ -256,8 +169,17 @@ class Record:
         )
 
 
-def _outcome(result: CallResult) -> Outcome:
-    return outcome_of(tuple(line.text for line in result.lines), result.exit_code)
+def _popped_stashes(context: Context, edits: Sequence[FileEdit]) -> Iterator[tuple[FileEdit, FileEdit]]:
+    """Each undo by `git stash`, with the edit that brought the same text back."""
+
+    def is_by_stash(edit: FileEdit) -> bool:
+        return "git stash" in context.workspace.step(context.view, edit.step).calls[edit.call][0].kinds
+
+    latest: dict[str, FileEdit] = {}
+    for edit in edits:
+        undo, latest[edit.path] = latest.get(edit.path), edit
+        if undo and undo.kind == "undo" and edit.kind != "undo" and is_by_stash(undo) and is_by_stash(edit):
+            yield undo, edit
 
 
 def _tool(action: Action) -> str:
@@ -296,7 +218,7 @@ def _command(step: Step, call: Invocation, runs: Sequence[Action]) -> str:
     if script := next((run for run in runs if run.text), None):
         comment = _COMMENT.search(script.text[:2_000])
         about = step.thought.aim or (comment[1] if comment else "")
-        return script.options[0] + _INLINE + (f": {about}" if about else "")
+        return script.options[0] + INLINE + (f": {about}" if about else "")
     prepared = [action for action in call.actions if action in runs or action.kind in ("export", "source")]
     sources = (" ".join((action.source or call.head).replace("\\\n", " ").split()) for action in prepared)
     return shortened(" && ".join(sources), _LONGEST_COMMAND)

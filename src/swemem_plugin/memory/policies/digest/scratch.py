@@ -81,7 +81,7 @@ def _entry(situation: Situation, edits: Sequence[FileEdit], runs: Sequence[int],
             order,
             [f"{title}: {role}" + f"; {use}" * (is_patch or list(runs) != [written]) + ", to no effect" * is_vain],
         )
-    brief = f"{title}, {use}" if use.startswith("n") and not _is_data(path) else title
+    brief = f"{title}, {use}" if use.startswith("n") and _runs_only_by_name(situation, path) else title
     purpose = _purpose(situation, edits[0].step, text)
     forms = [f"{brief}: {shortened(purpose, _LONGEST_PURPOSE)}" if purpose else brief]
     own = (check for check in reversed(situation.record.checks) if any(same_file(path, s) for s in check.scripts))
@@ -95,8 +95,12 @@ def _entry(situation: Situation, edits: Sequence[FileEdit], runs: Sequence[int],
     return Entry(order, forms)
 
 
-def _is_data(path: str) -> bool:
-    return not path.endswith((".py", ".sh", ".js", ".mjs", ".ts", ".rb", ".go"))
+def _runs_only_by_name(situation: Situation, path: str) -> bool:
+    """A test runner finds files for itself, and a module may be imported."""
+    stem, extension = posixpath.splitext(path.removeprefix("/tmp/"))
+    is_loose_script = extension in (".py", ".sh", ".js", ".mjs", ".ts", ".rb") and "/" not in stem
+    module = re.compile(rf"\b{re.escape(stem)}\b(?!{re.escape(extension)})")
+    return is_loose_script and not any(module.search(check.command) for check in situation.record.checks)
 
 
 def _writer(situation: Situation, edit: FileEdit) -> Action | None:

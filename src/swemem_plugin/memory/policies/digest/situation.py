@@ -6,7 +6,8 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import NamedTuple
 
-from swemem_plugin.memory.policies.digest.record import Check, EditCall, Record, Step
+from swemem_plugin.memory.policies.digest.facts import Check, Step
+from swemem_plugin.memory.policies.digest.record import Record
 from swemem_plugin.memory.providers.tokens import count_text
 from swemem_plugin.memory.workspace import Changes, Excerpt, FileEdit
 
@@ -54,10 +55,6 @@ class Situation:
             self._texts[edit.path] = "\n".join([*lines, *hunks])
         is_compared = not change or (change.status == "modified" and not change.doubts)
         return (is_compared or self.changes.is_gone(edit.path, text)) and text not in self._texts[edit.path]
-
-    def is_restored(self, call: EditCall, undo: EditCall) -> bool:
-        """Whether an undo only put a call's edits aside for a while, as `git stash` does."""
-        return "stash" in undo.tool and not any(self.is_lost(e, line.strip()) for e in call.edits for line in e.added)
 
 
 class Entry(NamedTuple):
