@@ -52,7 +52,8 @@ class Attempt:
     @property
     def result(self) -> Check | None:
         """The first check that failed, or else the last."""
-        return next((check for check in self.checks if check.outcome.has_failed), (self.checks or [None])[-1])
+        failed = [check for check in self.checks if check.outcome.has_failed]
+        return next(iter(failed or self.checks[-1:]), None)
 
     def goes_on_in(self, other: Attempt) -> bool:
         if self.fate != other.fate and (self.lost or other.fate):

@@ -147,4 +147,4 @@ def written(lines: Sequence[str]) -> tuple[Cell, ...]:
 def rewritten(old: Sequence[Cell], lines: Sequence[str]) -> list[Cell]:
     """Cells for `lines`. Those that only retype one of `old` keep its cell."""
     unused = {cell.text: cell for cell in old}
-    return [unused.pop(line, None) or Cell(line, is_written=True) for line in lines]
+    return [unused.pop(line) if line in unused else Cell(line, is_written=True) for line in lines]

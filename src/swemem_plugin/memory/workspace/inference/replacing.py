@@ -48,7 +48,7 @@ def _unframed(text: str) -> list[str]:
 
 
 def _places(text: str, fragment: str) -> list[int]:
-    places, at = [], text.find(fragment)
+    places, at = list[int](), text.find(fragment)
     while at >= 0 and len(places) < 100:
         places.append(at)
         at = text.find(fragment, at + len(fragment))
