@@ -107,6 +107,7 @@ def test_the_summarizer_offloads_every_pass_and_masks_no_padding(tiny_model, tmp
     assert all(named.get("attn_mask") is None for _, named in calls)
 
 
-def test_a_group_that_does_not_fit_is_sampled_in_shares(tiny_model, tmp_path):
+def test_a_group_that_does_not_fit_is_sampled_in_shares(tiny_model, tmp_path, caplog):
     grpo = train_summarizer(tiny_model, tmp_path, {"gpu_gib": 1.6, "max_steps": 1}).stages["grpo"]
     assert grpo.memory.summaries == 1 and grpo.history[0]["num_tokens"] > 4 * (grpo.train.longest_row - 32)
+    assert "model_init_kwargs" not in caplog.text

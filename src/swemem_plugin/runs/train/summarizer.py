@@ -94,4 +94,4 @@ class SummarizerGRPO(GRPOTrainer):
 
 def _is_news(record: logging.LogRecord) -> bool:
     """A log filter: TRL would print the whole history for each failed call, and remark on our own arguments."""
-    return not str(record.msg).startswith(("All reward functions returned", "You passed `model_init_kwargs`"))
+    return not any(words in str(record.msg) for words in ("All reward functions returned", "`model_init_kwargs`"))
