@@ -63,9 +63,10 @@ def test_a_monitors_run_equals_the_same_run_made_in_tool_mode(harness, ratio, tm
     with Provider(second_model) as small:
         monitor = {"pressure_from": 0.24, "pressure_certain": 0.24}
         settings = {"mode": "monitor", "budget": 4_000, "summarizer": reach(small), "monitor": monitor}
-        monitored = record(tmp_path / "monitor", STEPS, settings, **common)
+        monitored = record(tmp_path / "monitor", [bash("echo 1 > made.py"), *STEPS], settings, **common)
     made = {event.at: event for event in monitored.events(Compress)}
     assert len(made) >= 2
+    assert all(event.changes for event in made.values())
 
     run, turns = monitored.run, []
     for at in run.replies:
