@@ -17,13 +17,16 @@ _RUNNING = re.compile(r"^(?:Process running with session|Script running with cel
 _DIRECTORY = re.compile(r"^[(\[]Current (?:working )?directory: (/.*)[)\]]", re.M)
 _TOOL_ERROR = re.compile(r"\AScript failed\n|\A<tool_use_error>|\[error\] tool reported failure\Z")
 _ANSI = re.compile(r"\x1b\[[0-9;?]{0,30}[A-Za-z]")
+_OPENING = re.compile(
+    r"\A(?:OBSERVATION:\n?|Exit code \d+\n|(?:Chunk ID:|Exit code:|Script) (?:.*\n){1,5}?Output:\n"
+    r"(?:Warning: truncated .*\n)?(?:Total output lines: .*\n\n)?)"
+)
 _ADVICE = re.compile(
-    r"(?:<(warning|IMPORTANT|NOTE|elided_chars|returncode)>[^<]{0,1000}</\1>|\AOBSERVATION:|<output>)\n?"
-    r"|</output>|</?exception(?:_info)?>|\AExit code \d+\n|\(Bash completed with no output\)"
-    r"|\A(?:Chunk ID:|Exit code:|Script) (?:.*\n){1,5}?Output:\n"
-    r"(?:Warning: truncated .*\n)?(?:Total output lines: .*\n\n)?"
+    r"<(?:(warning|IMPORTANT|NOTE|elided_chars|returncode)>[^<]{0,1000}</\1>|output>)\n?"
+    r"|</output>|</?exception(?:_info)?>|\(Bash completed with no output\)"
     r"|\n\n\[(?:stdout\]\n|metadata\] \{|error\] tool reported)(?s:.*)"
 )
+"""Each branch starts with a plain character, which lets a search skip ahead."""
 _FRAME = re.compile(
     r"\((?:Open file|Current directory): .*\)|bash-\$"
     r"|\[(?:The command completed|Command finished|Current working directory|Python interpreter).*\]"
@@ -82,7 +85,9 @@ def read_result(text: str, call: Invocation) -> CallResult:
     is_error = _TOOL_ERROR.search(text[:40] + "\n" + text[-40:])
     code = _EXIT_CODE.search(text[:120]) or (None if call.is_reading else _EXIT_CODE.search(text[-80:]))
     exit_code = int(code[1] or code[2] or code[3]) if code else None
-    text = _AFTER_A_REFUSAL.sub("", _ADVICE.sub("", _ANSI.sub("", text)))
+    text = _ADVICE.sub("", _OPENING.sub("", _ANSI.sub("", text), count=1))
+    if "your edit would have looked" in text or "EXACTLY ONE action" in text:
+        text = _AFTER_A_REFUSAL.sub("", text)
     has_failed = bool(exit_code or is_error or _NO_SUCH_FILE.fullmatch(text.strip().partition("\n")[0][:500]))
     parts = [_plain_lines(part) for part in _CUT.split(text) if part.strip()]
     is_cut = bool(_CUT.search(text))

@@ -102,7 +102,7 @@ _MEANT = _in_lower_case(
     r"\b(?:fix|solution|approach) (?:is|should|would)|\b(?:I|we) (?:need to|should|can|will)|\bshould (?:return|be|use)"
     r"|^This (?:script|change|patch) will"
 )
-_PATH = re.compile(r"(?<![\w./-])[\w./-]{0,200}\.(?:py|[jt]sx?|go|rs|java)\b")
+_PATH = re.compile(r"(?<![\w./-])(?:[\w/-]*+\.){1,8}(?:py|[jt]sx?|go|rs|java)\b")
 _WORD = re.compile(r"\w{4,}")
 _IDENTIFIER = re.compile(r"[A-Za-z_]\w{2,}")
 _DEFINED = re.compile(r"(?:def|function|func|fn) (\w+)")
