@@ -20,6 +20,7 @@ _OPTIONS = re.compile(r"(\w+_)?kwargs|fallbacks|env|env_variables")
 _CARRIES_SECRETS = re.compile(r"headers?$|query$|key$|secret|password|credential|^auth|cookie|token$", re.IGNORECASE)
 _LOGIN = re.compile(r"(?<=://)([^/\s]+)@")
 _QUERY_VALUE = re.compile(r"([?&](?:[^=&#\s]*=)?)([^&#\s]+)")
+_VARIABLE = re.compile(r"^((?:--env=|-e)?[A-Z_][A-Z0-9_]*=)(.+)", re.DOTALL)
 _SHORTEST_SECRET = 6
 
 
@@ -41,6 +42,8 @@ def config_without_secrets(config: Any, name: str = "") -> Any:
     """A harness's config, or part of one, fit to be saved. Its templates and other plain texts stay."""
     if _OPTIONS.fullmatch(name) or _CARRIES_SECRETS.search(name) or _ADDRESS.fullmatch(name):
         return without_secrets(config, name)
+    if name.endswith("_args") and isinstance(config, list):  # A container's, such as [-e, TOKEN=value].
+        return [_VARIABLE.sub(rf"\1{MASK}", item) if isinstance(item, str) else item for item in config]
     if isinstance(config, dict):
         return {key: config_without_secrets(item, str(key)) for key, item in config.items()}
     return [config_without_secrets(item) for item in config] if isinstance(config, list) else config
@@ -84,4 +87,4 @@ def _hidden(value: Any, masked: Any) -> Iterator[str]:
         text = str(value)
         yield from [text] if masked == MASK else ()
         yield from (login.rpartition(":")[2] for login in _LOGIN.findall(text))
-        yield from (match[2] for match in _QUERY_VALUE.finditer(text))
+        yield from (match[2] for pattern in (_QUERY_VALUE, _VARIABLE) for match in pattern.finditer(text))

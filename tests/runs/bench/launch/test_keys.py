@@ -7,6 +7,7 @@ import pytest
 
 from swemem_plugin import SwememError
 from swemem_plugin.cli.demo.provider import Provider, Rejected
+from swemem_plugin.memory.settings.secrets import MASK, config_without_secrets, secrets_in
 from tests.support.bench import each_harness, needs_sandbox, solver, swemem, task_of, write_config
 from tests.support.docker_engine import swebench_row
 from tests.support.models import as_reply, bash
@@ -81,3 +82,10 @@ def test_the_first_requests_error_holds_no_key(tmp_path, monkeypatch):
     monkeypatch.setenv("OPENAI_API_KEY", KEYS["variable"])
     with Provider(model) as server, pytest.raises(SwememError, match=r"Odd: \*+ Bearer \*+$"):
         swemem("bench", config_with_keys(tmp_path, server.url, {"harness": "mini"}), "--out", tmp_path / "out")
+
+
+def test_a_variable_among_a_containers_arguments_is_a_secret():
+    config = {"environment": {"run_args": ["--rm", "--memory=4g", "-e", "HF=hush-one", "--env=GH_PAT=hush-two"]}}
+    saved = config_without_secrets(config)["environment"]["run_args"]
+    assert saved == ["--rm", "--memory=4g", "-e", f"HF={MASK}", f"--env=GH_PAT={MASK}"]
+    assert secrets_in(config) == {"hush-one", "hush-two"}
