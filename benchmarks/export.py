@@ -10,7 +10,6 @@ import os
 import shutil
 import sys
 import tempfile
-from importlib.util import find_spec
 from itertools import pairwise
 from pathlib import Path
 
@@ -26,7 +25,6 @@ from swemem_plugin.runs.replay.playback import replayed
 from tests.support.second_model import second_model
 
 TOKENIZER = "ibm-granite/granite-4.0-350m"
-TEMPLATE = Path(find_spec("trl").origin).with_name("chat_templates") / "qwen3_coder.jinja"
 
 
 def measure(title, command, runs, *flags):
@@ -61,7 +59,7 @@ def commands(corpus, scratch):
         export("Messages, Parquet", runs, "parquet")
         rows = (scratch / "rows.parquet").rename(scratch / "data-set.parquet")
         export("Messages, from that Parquet", rows, "jsonl")
-    export("Token rows", once, "parquet", "--format", "trl", "--model", TOKENIZER, "--chat-template", TEMPLATE)
+    export("Token rows", once, "parquet", "--format", "trl", "--model", TOKENIZER)
     with Provider(second_model, window=400_000) as teacher:
         reach = ["--model", "openai/gpt-4o", "--api-base", teacher.url, "--set", "summarizer.api_key=none"]
         for runs, out in ((one_run, scratch / "one"), (once, scratch / "new")):
@@ -90,7 +88,7 @@ def main(corpus):
     os.environ["PYTHON_CPU_COUNT"] = "1"
     with tempfile.TemporaryDirectory() as scratch:
         commands(corpus, Path(scratch))
-    tokenizer, files = load_tokenizer(TOKENIZER, TEMPLATE), find_trajectories([corpus])
+    tokenizer, files = load_tokenizer(TOKENIZER, None), find_trajectories([corpus])
     count_tokens("As recorded", read_runs(files, sys.exit), tokenizer)
     digest = Settings(mode="digest", budget=32_768)
     count_tokens("Replayed in digest mode", (replayed(run, digest) for run in read_runs(files, sys.exit)), tokenizer)
