@@ -58,7 +58,7 @@ CPU_CASES = [
 GPU_CASES = [
     "sft,Qwen3-0.6B,16384",
     "grpo,Qwen3-1.7B,32768",
-    "sft,Qwen3-4B,73728",
+    "sft,Qwen3-4B,73728,gpu_gib=79",
     "sft,Qwen3-4B,73728,lora=16,gpu_gib=22",
     "grpo,Llama-3.1-8B,16384,lora=16",
     "summarizer,Qwen3-4B,32768,lora=16",

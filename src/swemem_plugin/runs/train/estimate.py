@@ -112,12 +112,13 @@ class Workload:
             kept = shape.layers * tokens * shape.hidden * self._stream
         # A trained layer's new gradients stand beside the accumulated ones, and the head's do until the pass ends.
         gradients = 0 if self.lora else (shape.embedding + shape.parameters / shape.layers) * _FP32
+        forward = self._cast_weights + 0.6 * (attention + mlp)
         backward = attention + mlp + gradients
         head = (
             _HEAD_TILE * (self._compute if self.on_gpu else 6 * _FP32) * min(1, shape.embedding / shape.hidden / 2**15)
         )
         scoring = head * min(1, tokens / 4_096) + 4 * tokens * shape.hidden * _FP32 + gradients
-        return kept + max(backward, scoring, 2 * gradients, self._cast_weights + (attention + mlp) / 2)
+        return kept + max(backward, scoring, 2 * gradients, forward)
 
     @property
     def offloaded(self) -> int:
