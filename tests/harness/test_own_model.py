@@ -48,6 +48,7 @@ def test_the_request_extends_the_cached_one_with_the_same_tools_and_options(harn
         assert options_of(request) == options_of(cached)
         assert cached.tokens > 0.9 * request.tokens
     assert "Findings: gist" in outcome.last_prompt
+    assert "clipped: recall step 1 " in outcome.last_prompt
     assert max(request.tokens for request in outcome.provider.received) <= BUDGET
     outcome.assert_rebuilds()
 

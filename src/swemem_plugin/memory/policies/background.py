@@ -9,7 +9,7 @@ from swemem_plugin.memory.core.events import Compress, Event, Incident
 from swemem_plugin.memory.core.view import View
 from swemem_plugin.memory.policies.backoff import Backoff
 from swemem_plugin.memory.policies.base import Policy
-from swemem_plugin.memory.policies.clipping import step_limit
+from swemem_plugin.memory.policies.clipping import clip_carrier, step_limit
 from swemem_plugin.memory.policies.context import AgentProfile, Context
 from swemem_plugin.memory.policies.own_model import OwnModel
 from swemem_plugin.memory.policies.spans import compression_problem, first_foldable
@@ -167,6 +167,8 @@ class Background(Policy):
         if compression_problem(context, event):
             yield Incident(at=context.at, text=f"dropped the {job}: it saves nothing")
         elif self._settings.swap == "at_once" or _is_useful(context, event, self.profile.prices.at(context.size)):
+            if self._own_model:  # It has read that step too.
+                yield from clip_carrier(context, job.first - 1)
             yield event
         else:
             self._job = job

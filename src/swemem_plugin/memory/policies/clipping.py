@@ -4,11 +4,13 @@ from collections.abc import Iterator, Sequence
 from typing import Literal
 
 from swemem_plugin.memory.core.events import Rewrite
-from swemem_plugin.memory.core.messages import Message, with_texts_mapped
+from swemem_plugin.memory.core.messages import Message, is_from_the_user, with_texts_mapped
 from swemem_plugin.memory.core.view import Turn
 from swemem_plugin.memory.policies.context import Context
 from swemem_plugin.memory.providers.tokens import clip_text, count_message, count_text, unclippable_tokens
 
+CARRIER_TOKENS = 100
+"""What is left of the step that holds a summary which tells of it too."""
 _SHORTEST_TEXT = 48
 
 
@@ -28,6 +30,13 @@ def clip_turns(context: Context, turns: Sequence[Turn], limit: int) -> Iterator[
     )
     for turn, message in zip(turns, messages, strict=True):
         yield from rewritten(context, turn, message, "clip")
+
+
+def clip_carrier(context: Context, step: int) -> Iterator[Rewrite]:
+    """Shorten the step that a summary is about to join. It is billed afresh anyway, and stays to the end."""
+    turns = [turn for turn in context.view.turns(step) if not is_from_the_user(turn.message)]
+    if context.tokens(turns) > 2 * CARRIER_TOKENS:
+        yield from clip_turns(context, turns, CARRIER_TOKENS)
 
 
 def rewritten(context: Context, turn: Turn, message: Message, reason: Literal["clean", "clip"]) -> Iterator[Rewrite]:

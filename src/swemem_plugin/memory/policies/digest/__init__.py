@@ -6,14 +6,13 @@ from functools import cache, partial
 
 from swemem_plugin.memory.actions import readable_text
 from swemem_plugin.memory.core.events import Event, Trigger
-from swemem_plugin.memory.core.messages import is_from_the_user, text_of
+from swemem_plugin.memory.core.messages import text_of
 from swemem_plugin.memory.core.view import Note, Summary, render
 from swemem_plugin.memory.policies.base import Policy
-from swemem_plugin.memory.policies.clipping import clip_turns
+from swemem_plugin.memory.policies.clipping import clip_carrier
 from swemem_plugin.memory.policies.context import AgentProfile, Context
 from swemem_plugin.memory.policies.digest.record import Record
 from swemem_plugin.memory.policies.digest.schedule import (
-    CARRIER_TOKENS,
     STANDING_SHARE,
     Plan,
     is_digest,
@@ -73,10 +72,7 @@ class Digest(Policy):
 
     def _fold(self, context: Context, plan: Plan, trigger: Trigger) -> Iterator[Event]:
         view = context.view
-        # The carrier is billed afresh with its digest, which quotes from it what matters.
-        carrier = [turn for turn in view.turns(plan.first - 1) if not is_from_the_user(turn.message)]
-        if context.tokens(carrier) > 2 * CARRIER_TOKENS:
-            yield from clip_turns(context, carrier, CARRIER_TOKENS)
+        yield from clip_carrier(context, plan.first - 1)
 
         span = view.span(plan.first, plan.last)
         summaries = [item for item in span if isinstance(item, Summary)]

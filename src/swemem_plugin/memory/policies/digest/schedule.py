@@ -3,13 +3,12 @@
 from dataclasses import dataclass
 
 from swemem_plugin.memory.core.view import Summary
+from swemem_plugin.memory.policies.clipping import CARRIER_TOKENS
 from swemem_plugin.memory.policies.context import Context
 from swemem_plugin.memory.policies.spans import first_foldable
 
 STANDING_SHARE = 0.5
 """Of the room: summaries that a model wrote are left alone until they and the steps between them take this much."""
-CARRIER_TOKENS = 100
-"""What is left of the step that holds a digest."""
 _OFFER_TOKENS = 120
 """Our guidance and the schema of `recall`."""
 _STEPS_TO_COME = 0.25
