@@ -105,7 +105,7 @@ def grade_locally(task: LocalTask, patch: str, log: Path) -> Verdict:
     hidden = {f"tests/{path}": text for path, text in task.tests.items()}
     script = (
         "(git apply /tmp/model.patch || patch --batch --forward --fuzz=5 -p1 -i /tmp/model.patch) "
-        f"&& cp -r --remove-destination /tmp/tests/. . || exit\n{task.command}"
+        f"&& mkdir -p /tmp/tests && cp -r --remove-destination /tmp/tests/. . || exit\n{task.command}"
     )
     with sandbox(task.files, hidden | {"model.patch": patch}) as box:
         try:

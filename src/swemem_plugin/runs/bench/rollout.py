@@ -40,6 +40,8 @@ class RolloutFolder:
         self._record = self.work / "finished.json"
         saved = json.loads(self._record.read_bytes()) if self._record.exists() else {}
         self.finished = {name: Outcome(**one) for name, one in saved.items() if self._trajectory(name).exists()}
+        if not (self.folder / "evaluation.json").exists():  # Deleting it asks for new verdicts.
+            self.finished = {name: Outcome(one.patch) for name, one in self.finished.items()}
         # Until the bench has graded something, an evaluation.json here is the user's own.
         self._labelled = any(one["verdict"] for one in saved.values())
         self.faults: dict[str, str] = {}
