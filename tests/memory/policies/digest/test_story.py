@@ -70,6 +70,21 @@ def test_a_stash_that_was_popped_outdates_no_check(steps):
     assert "undone" not in text
 
 
+def test_a_long_output_is_compared_with_the_one_before_any_change():
+    log = "".join(f"line {n} of a log that is the same each time, at 0x{{0}}\n" for n in range(30))
+    text = digest(
+        step("python repro.py", "SELECT id, body\n" + log.format("a1")),
+        step("sed -i 's/strictly/loosely/' src/a.py"),
+        step("python repro.py", "SELECT id\n" + log.format("b2")),
+    )
+    assert "it differs from step 5\n    only at step 3: SELECT id, body\n    only at step 5: SELECT id\n" in text
+
+
+def test_a_command_that_the_shell_refused_is_no_check():
+    error = "bash: -c: line 2: syntax error near unexpected token `('\n"
+    assert "## Checks" not in digest(step("sed -i '1a it's (Polish)' src/a.py", error, code=2), step("which python"))
+
+
 def test_a_scratch_file_is_told_by_its_purpose():
     text = digest(step('cat > repro.py <<EOF\n"""Load a header that has no value."""\nload("a:")\nEOF'))
     assert "repro.py (step 3), never run: Load a header that has no value" in text

@@ -16,6 +16,9 @@ _MOST_TOLD = 16
 _EARLIER_RESULTS = 4
 _LONG_OUTPUT = 20
 """In lines."""
+_COMPARED_LINES = 300
+_VARYING = re.compile(r"0x[0-9a-f]+|/tmp/\w+|\d+\.\d+ ?s\b|\(\d\.\d{3}\)|\d\d:\d\d:\d\d")
+"""Addresses, temporary names and times."""
 _MISSING = re.compile(r"(?<=module named ')\w+|(?<=module named )\w+|\w+(?=: command not found)")
 
 
@@ -58,6 +61,7 @@ def _says_little(check: Check) -> bool:
 def _weight(situation: Situation, runs: Sequence[Check]) -> float:
     last = runs[-1]
     kind = 0.5 if last.is_inline else 2.5 if last.outcome.is_tally or last.is_test_runner else 1
+    kind *= 2 if _baseline(situation, runs) and not _without_changes(situation, last) else 1
     kind *= 0.3 if _says_little(last) and not last.is_test_runner else 1
     return kind * (1 + math.log(len(runs))) * (0.15 + situation.record.recency(last.step, 15))
 
@@ -74,6 +78,8 @@ def _form(situation: Situation, runs: Sequence[Check], lines: int) -> str:
     if (baseline := _baseline(situation, runs)) and baseline is not last and not last.outcome.could_not_run:
         is_same = baseline.outcome == last.outcome
         result = f"the same as at step {last.step}" if is_same else _result(situation, baseline, min(lines, 4))
+        if not (is_same or last.outcome.gist or baseline.outcome.gist) and situation.tells(last.step):
+            result = _difference(baseline, last, max(1, lines // 4)) or f"the same as at step {last.step}"
         told[baseline] = f"step {baseline.step}, {_without_changes(situation, baseline)}: {result}"
     earlier = [run for run in runs if run not in told and run.outcome.gist and not run.outcome.could_not_run]
     stretches = [list(alike) for _, alike in groupby(earlier, lambda run: run.outcome.error_kind or run.outcome.gist)]
@@ -95,6 +101,20 @@ def _result(situation: Situation, check: Check, lines: int) -> str:
         if lines and not outcome.could_not_run
         else outcome.line(situation.is_current)
     )
+
+
+def _difference(before: Check, after: Check, most: int) -> str:
+    """How one long output differs from another, which their excerpts seldom show."""
+    old, new = (
+        {_VARYING.sub("", line.text).strip(): line.text.strip() for line in check.result.lines[-_COMPARED_LINES:]}
+        for check in (before, after)
+    )
+    parts = []
+    for check, own, other in ((before, old, new), (after, new, old)):
+        only = [text for key, text in own.items() if key and key not in other]
+        parts += [f"    only at step {check.step}: {shortened(text, 200)}" for text in only[:most]]
+        parts += [f"    … {len(only) - most} more"] * (len(only) > most)
+    return "\n".join([f"it differs from step {after.step}", *parts]) if parts else ""
 
 
 def _baseline(situation: Situation, runs: Sequence[Check]) -> Check | None:

@@ -21,6 +21,9 @@ _TRIVIAL = re.compile(r"\W*\w{0,8}\W*$|except Exception|raise \w$|traceback\.")
 _MINOR = re.compile(r"""#|//|/?\*|\"\"\"|import |from \S+ import |def |class """)
 _DEBUGGING = re.compile(r"\b(?:print\(|console\.log|DEBUG)")
 _SED_SCRIPT = re.compile(r"(?<=^`sed -i) .*")
+_BY_FILE = re.compile(r"`(?!sed|perl|awk)")
+"""A tool that a scratch file stands behind: a script, a patch or a copy."""
+_FROM_BACKUP = re.compile(r"`(?:cp|mv) \S+[._](?:bak|backup|orig|original) ")
 _CODE = re.compile(r"[=(:{\[]")
 
 Quote = tuple[int, str]
@@ -125,7 +128,8 @@ def _fate(situation: Situation, call: EditCall, later: Sequence[EditCall], lost:
         return "", 0
     ends = (other for other in later for edit in other.edits if set(lost) & set(map(str.strip, edit.removed)))
     if end := next(ends, None):
-        return f"replaced at step {end.step}", end.step
+        is_unchanged = not any(map(situation.changes.file, call.paths))
+        return f"{'undone' if is_unchanged else 'replaced'} at step {end.step}", end.step
     return "but most of its lines are not there now" if len(lost) * 3 > written * 2 else "", 0
 
 
@@ -151,7 +155,7 @@ def _entry(situation: Situation, attempt: Attempt, quoted: list[str]) -> Entry:
         [title, *aims, *lines[:1], *result[:1], *reasons[:1]],
         [title, *aims, *lines, *result, *sorted(reasons, key=lambda text: reason[reasons.index(text)])],
     ]
-    says_more_than_the_diff = attempt.fate or attempt.calls[0].printed
+    says_more_than_the_diff = attempt.fate or attempt.calls[0].printed or _BY_FILE.match(attempt.calls[0].tool)
     texts = ["\n".join(form) for form in forms if says_more_than_the_diff or len(form) > 1]
     return Entry((attempt.calls[0].step, attempt.calls[0].call), texts)
 
@@ -163,7 +167,10 @@ def _title(attempt: Attempt) -> str:
     printed = next(filter(None, (call.printed for call in attempt.calls)), "")
     if not attempt.paths:
         return f"{steps}: editing{f' with {tools}' * bool(tools)} changed nothing: {printed}"
-    title = f"{steps} edited {files_in_words(attempt.paths)}" + f" with {tools}" * bool(tools)
+    title = (
+        f"{steps} {'restored' if _FROM_BACKUP.match(tools) else 'edited'} {files_in_words(attempt.paths)}"
+        + f" with {tools}" * bool(tools)
+    )
     return title + f' (it printed "{printed}")' * bool(printed) + f", {attempt.fate}" * bool(attempt.fate) + "."
 
 
@@ -215,11 +222,13 @@ def _quotes(situation: Situation, attempt: Attempt) -> tuple[list[Quote], list[Q
     last = min(attempt.until, attempt.calls[-1].step + 30) if attempt.paths else first + 1
     seen_at = attempt.result.step + 1 if attempt.result else first + 1
     end = attempt.ended or last
+    # What is said of a command that could not run is not about the edit.
+    elsewhere = {check.step + 1 for check in situation.record.checks if check.step > first and check.is_faulty}
     reasons = [
         ((finding.weight + 1.5 * finding.is_setback) * 0.85 ** min(abs(end - n), abs(n - seen_at) + 1), n, finding.text)
-        for n in {*range(first + 1, last + 1), *range(max(end - 1, first + 1), end + 1)}
+        for n in {*range(first + 1, last + 1), *range(max(end - 1, first + 1), end + 1)} - elsewhere
         for finding in (steps[n].thought.findings if n in steps else ())
-        if (finding.is_setback and (has_gone_wrong or n <= min(seen_at + 3, first + 8)))
+        if (finding.is_setback and (has_gone_wrong or n <= attempt.calls[-1].step + 4))
         or (has_gone_wrong and finding.weight >= 1.5 and n in (seen_at, attempt.ended))
     ]
     return aims, [(number, text) for worth, number, text in sorted(reasons, reverse=True) if worth > 1]

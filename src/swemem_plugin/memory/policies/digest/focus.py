@@ -15,7 +15,8 @@ _NEIGHBOUR = 0.2
 _CLASS = ("class ", "export class ", "impl ")
 _SHORT_CLASS = 20
 """In lines. Of a longer one, the methods in play are worth more than the whole."""
-_LEAST_INTEREST = 0.1
+_LEAST_INTEREST = 0.2
+_WORTH_NAMING = 0.05
 """One mention of a name in the latest thought is 1."""
 
 
@@ -36,8 +37,8 @@ class Focus:
 
         paths = sorted(self.files.keys() - record.scratch, key=lambda path: (-self.files[path], path))[:_MOST_FILES]
         weighed = sorted((each for path in paths for each in self._weighed(path)), key=lambda each: -each[1])
-        self.definitions = [source for _, _, source in weighed]
-        """All that the agent has seen in those files, the one most worth its tokens first."""
+        self.definitions = [source for interest, _, source in weighed if interest >= _WORTH_NAMING]
+        """Those that the agent has dealt with, the one most worth its tokens first."""
         self.in_play = [source for interest, _, source in weighed if interest >= _LEAST_INTEREST]
 
     def _mention(self, names: Iterable[str], weight: float) -> None:
@@ -61,13 +62,13 @@ class Focus:
             interest = self._names.get(name, 0) * share_of_name * (of_owner + (0.4 if source.definition.owner else 1))
             # Constructors and one-line accessors are named in passing.
             interest *= _NEIGHBOUR if name.startswith("__") else 0.5 if len(lines) < 4 else 1
-            is_named = interest >= _LEAST_INTEREST / 2
+            is_named = interest >= _WORTH_NAMING
             if name == IMPORTS:
                 interest = 0.3 * record.recency(edits[-1].step, _HALF_LIFE) if edits and len(lines) > 1 else 0
             for look in looks:
                 if shared := _overlap(look, numbers):
                     # A view also shows the neighbours of what it was meant to show.
-                    heed = 1 if is_named or 2 * shared > len(look.numbers) else _NEIGHBOUR
+                    heed = 1 if is_named or (2 * shared > len(look.numbers) and len(lines) > 6) else _NEIGHBOUR
                     interest += heed * record.recency(look.step, _HALF_LIFE) * min(1, shared / len(look.numbers))
             for step, written in added:
                 if share := written and len(written.intersection(lines)) / len(written):

@@ -12,7 +12,7 @@ from swemem_plugin.memory.policies.context import Context
 from swemem_plugin.memory.policies.digest.facts import INLINE, Check, EditCall, Look, Step, outcome_of_call
 from swemem_plugin.memory.policies.digest.outcomes import shortened
 from swemem_plugin.memory.workspace import FileEdit, same_file
-from swemem_plugin.memory.workspace.inference.outcomes import EDITOR_COMMANDS
+from swemem_plugin.memory.workspace.inference.outcomes import EDITOR_COMMANDS, has_never_run
 from swemem_plugin.memory.workspace.inference.scripts import effects_of
 
 KEPT_STEPS = 400
@@ -22,7 +22,7 @@ _LONGEST_COMMAND = 240
 _LONGEST_SED_SCRIPT = 70
 _NO_CHECK = re.compile(
     r"read|search|list|edit|write|patch|submit|echo|printf|pwd|wc|git.*|rm|mv|cp|mkdir|chmod|diff|sort|uniq"
-    r"|\[|fi|for|done|exit|filemap"
+    r"|\[|fi|for|done|exit|filemap|which|whereis|type"
 )
 _SCRATCH = re.compile(
     r"[^/]*$|/|.*(?:test|spec|repro|debug|te?mp\b|scratch|_(?:patch|new|old|fixed)\.|\.\w+[._~]\w+$)", re.I
@@ -115,7 +115,10 @@ class Record:
     def _edits_code(self, script: str) -> bool:
         effects = effects_of(script)
         written = [path for path in effects.writes if not self._are_scratch([path])]
-        return any(path in effects.reads or any(same_file(path, look.path) for look in self.looks) for path in written)
+        # It may write its result beside the file, as `a.py.fixed`, to be copied over it later.
+        return any(path.startswith(f"{read}.") for path in effects.writes for read in effects.reads) or any(
+            path in effects.reads or any(same_file(path, look.path) for look in self.looks) for path in written
+        )
 
     def _are_scratch(self, paths: Sequence[str]) -> bool:
         return bool(paths) and all(any(same_file(path, own) for own in self.scratch) for path in paths)
@@ -132,6 +135,8 @@ class Record:
             is_script = bool(editors) and editors[-1].kind == "run" and not checks
             words = " | ".join(line.text.strip() for line in own[:2]) if is_script and len(own) < 5 else ""
             words = error if error and not checks else words
+        elif not error and any(_is_a_result(edit, step.number, place) for edit in self.edits):
+            return
         elif own and not (result.lines[0].path or self._are_scratch([line.path for line in result.lines if line.path])):
             words = re.split(r"(?<=[a-z]\.) |, old_str", (error or own[0].text).strip())[0]
         else:
@@ -142,7 +147,7 @@ class Record:
     def _add_check(self, step: Step, place: int, actions: Sequence[Action]) -> bool:
         call, result = step.calls[place]
         runs = [action for action in actions if _is_a_check(action)]
-        if not runs or (all(run.writes for run in runs) and not result.lines):
+        if not runs or has_never_run(result) or (all(run.writes for run in runs) and not result.lines):
             return False
         at = call.actions.index(runs[-1])
         stashes = [action for action in call.actions[:at] if action.kind == "git stash"]
@@ -180,6 +185,11 @@ def _popped_stashes(context: Context, edits: Sequence[FileEdit]) -> Iterator[tup
         undo, latest[edit.path] = latest.get(edit.path), edit
         if undo and undo.kind == "undo" and edit.kind != "undo" and is_by_stash(undo) and is_by_stash(edit):
             yield undo, edit
+
+
+def _is_a_result(edit: FileEdit, step: int, place: int) -> bool:
+    """Whether a script wrote this file in that call. What the agent types itself is certain."""
+    return (edit.step, edit.call) == (step, place) and not edit.certain
 
 
 def _tool(action: Action) -> str:

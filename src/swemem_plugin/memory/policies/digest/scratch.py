@@ -15,7 +15,7 @@ _LONGEST_PURPOSE = 130
 _NO_USE = {"read", "search", "list", "write", "cp", "mv", "rm", "chmod", "git diff"}
 _DOCSTRING = re.compile(r'\A(?:#.*\n|\n)*(?:"""|/\*\*?)[\s*]*(\w.{15,}?)(?:"""|\*/|$)', re.M)
 _CAPTION = re.compile(
-    r"""(?:\"\"\"|\(["']|# |// )(?:\\n|[= ])*((?:Test|Check|Verif|Reproduc|Debug|Trac|Analy)[^"'{\\\n=]{16,})"""
+    r"""(?:\"\"\"|\(["'])(?:\\n|[= ])*((?:Test|Check|Verif|Reproduc|Debug|Trac|Analy)[^"'{\\\n=]{16,})"""
 )
 _IMPORTED = re.compile(r"^(?:from \S+ import|import \{)([\w, ]+)", re.M)
 _ANNOUNCEMENT = re.compile(r".*?\b(?:(?:create|write) |(?=(?:check|verify|test|trace|debug) ))(.*?)\.?$", re.I)
@@ -65,13 +65,15 @@ def _entry(situation: Situation, edits: Sequence[FileEdit], runs: Sequence[int],
         return Entry(order, [f"{title}: a copy of {copied}, {state}"])
     if writer and writer.pipeline and writer.kind not in ("write", "edit"):
         return Entry(order, [f"{title}: written by `{shortened(' '.join(writer.source.split()), 100)}`"])
+    if not writer and not edits[-1].certain:
+        return Entry(order, [f"{title}: written by the script that ran then"])
     is_patch = bool(patched := patched_files(text))
     verb = "applied" if is_patch else "run"
     if runs and runs[-1] >= written:
         use = f"{verb} at {steps_in_words(runs)}"
     else:
         use = f"not {verb} since step {written}" if runs else f"never {verb}"
-    calls = [call for call in situation.record.edit_calls if posixpath.basename(path) in call.tool]
+    calls = [call for call in situation.record.edit_calls if runs and posixpath.basename(path) in call.tool]
     calls = [call for call in calls if not call.tool.startswith("`sed")]
     edited = patched or [edit.path for call in calls for edit in call.edits]
     if edited or calls:

@@ -20,7 +20,7 @@ def sources_section(situation: Situation, ranked: Sequence[Source], tokens: floa
     trial = Section(heading, tokens)
     for source in [source for source in ranked if source.definition.is_whole][:_MOST_TRIED]:
         lines = {text for line in source.lines if len(text := line.strip()) > 8}
-        is_new = len(lines - shown) * 3 > len(lines)
+        is_new = len(lines - shown) * 2 > len(lines)
         if is_new and lines.isdisjoint(situation.changes.gone_from(source.path)) and trial.add(_entry(source)):
             chosen.append(source)
             shown |= lines

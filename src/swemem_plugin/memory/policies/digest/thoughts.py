@@ -58,8 +58,8 @@ _TRADE_OFF = _in_lower_case(
 )
 """What the agent has chosen to live with, which nothing in the workspace shows."""
 _ASIDE = _in_lower_case(
-    r"(?:two|multiple|one|single) (?:actions?|commands|(?:bash |code )+blocks?)|triple backticks"
-    r"|(?:previous|last) (?:response|turn)|frustrating|getting complex|overcomplicat|let me (?:re)?think"
+    r"(?:two|multiple|one|single) (?:actions?|commands|(?:bash |code )*blocks?)|triple backticks"
+    r"|(?:previous|last) (?:response|turn)|I apologi|frustrating|getting complex|overcomplicat|let me (?:re)?think"
     r"|just realized something|(?:I'm|I am) (?:getting )?(?:confused|stuck)"
 )
 """About the form of a reply, or about the agent's mood."""
@@ -106,6 +106,8 @@ _PATH = re.compile(r"(?<![\w./-])(?:[\w/-]*+\.){1,8}(?:py|[jt]sx?|go|rs|java)\b"
 _WORD = re.compile(r"\w{4,}")
 _IDENTIFIER = re.compile(r"[A-Za-z_]\w{2,}")
 _DEFINED = re.compile(r"(?:def|function|func|fn) (\w+)")
+_OWN_NAME = re.compile(r"\n *(?:class |(?=[A-Z_]+ ?=))(\w+)")
+"""A script's own classes and settings only share their names with the project's."""
 _AS_CODE = re.compile(r"`[^`\n]{1,200}`|\b\w{1,80}+(?=\(| (?:method|function|class)\b)|\b(?=\w+(?:_|[A-Z]))\w+")
 
 
@@ -165,6 +167,10 @@ def _findings(paragraphs: list[list[str]]) -> Iterator[Finding]:
             after = following[following.index(passage[-1][0]) + 1 :]
             is_retracted = bool(after and _RETRACTION.match(after[0]))
             is_midway = 0 < at < len(paragraphs) - 3
+            # "This means" needs the sentence that it speaks of.
+            start = sentences.index(passage[0][0])
+            if start and _DANGLING.match(passage[0][0]) and len(sentences[start - 1]) < _LONGEST_NOTE // 2:
+                passage[:0] = [] if _ASIDE.search(sentences[start - 1].lower()) else [(sentences[start - 1], 0)]
             yield _finding(place := place + 1, passage, (0.5 if is_retracted else 1) * (0.75 if is_midway else 1))
 
 
@@ -193,7 +199,7 @@ def _passages(sentences: list[str]) -> Iterator[list[tuple[str, float]]]:
 
 def _finding(place: int, passage: list[tuple[str, float]], trust: float) -> Finding:
     text, weights = " ".join(_closed(sentence) for sentence, _ in passage), [weight for _, weight in passage]
-    weight = (0.7 * max(weights) + 0.3 * sum(weights)) * (0.6 if _DANGLING.match(text) else 1)
+    weight = (0.7 * max(weights) + 0.3 * sum(weights)) * (0.4 if _DANGLING.match(text) else 1)
     weight *= (
         trust
         * min(1, len(text) / _SELF_CONTAINED + 0.3 * (max(weights) >= 2))
@@ -240,7 +246,7 @@ def typed_names(command: str) -> frozenset[str]:
     """Identifiers. A plain word counts only where it is defined or searched for as a definition."""
     command = _PATH.sub("", _ends_of(command))
     names = (name for name in set(_IDENTIFIER.findall(command)) if "_" in name or not name.islower())
-    return frozenset([*names, *_DEFINED.findall(command)])
+    return frozenset([*names, *_DEFINED.findall(command)]).difference(_OWN_NAME.findall(command))
 
 
 def _ends_of(text: str) -> str:

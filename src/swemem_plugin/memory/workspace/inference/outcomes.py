@@ -41,7 +41,7 @@ _QUIET = {
 def taking_effect(actions: Sequence[Action], result: CallResult) -> Iterator[tuple[Action, bool]]:
     """The actions that ran without an error, each with whether that is sure."""
     said = [line.text[:300] for line in result.lines if line.text]
-    if any(map(_NEVER_RAN.match, said[:3])):
+    if has_never_run(result):
         return
     has_failed, is_sure, depth = False, True, 0
     for action in actions:
@@ -65,6 +65,11 @@ def taking_effect(actions: Sequence[Action], result: CallResult) -> Iterator[tup
             or has_failed
             or (result.exit_code == 0 and not any(a.pipeline and a.pipeline[0].follows == "||" for a in actions))
         )
+
+
+def has_never_run(result: CallResult) -> bool:
+    """Whether the shell or the harness refused the whole call."""
+    return any(_NEVER_RAN.match(line.text[:300]) for line in [line for line in result.lines[:20] if line.text][:3])
 
 
 def _has_complained(action: Action, said: Sequence[str]) -> bool:
