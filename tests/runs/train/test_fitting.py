@@ -15,6 +15,7 @@ from swemem_plugin import SwememError
 from swemem_plugin.bundled import config_path
 from swemem_plugin.runs.dataset.tokens import TokenRow
 from swemem_plugin.runs.train import models
+from swemem_plugin.runs.train.estimate import ModelShape, Workload
 from swemem_plugin.runs.train.fitting import Device
 from swemem_plugin.runs.train.job import TrainingJob, run
 from swemem_plugin.runs.train.settings import SftSettings
@@ -111,3 +112,14 @@ def test_a_group_that_does_not_fit_is_sampled_in_shares(tiny_model, tmp_path, ca
     grpo = train_summarizer(tiny_model, tmp_path, {"gpu_gib": 1.6, "max_steps": 1}).stages["grpo"]
     assert grpo.memory.summaries == 1 and grpo.history[0]["num_tokens"] > 4 * (grpo.train.longest_row - 32)
     assert "model_init_kwargs" not in caplog.text
+
+
+@pytest.mark.parametrize("lora", [None, 4])
+def test_the_estimated_cache_is_the_real_one_under_autocast(tiny_model, lora):
+    model = models.load_model(tiny_model, SftSettings.load(values=[("lora", lora)]), bf16=True)
+    with torch.autocast("cpu", torch.bfloat16):
+        layers = model(torch.arange(50)[None], use_cache=True).past_key_values.layers
+    held = [tensor for layer in layers for tensor in (layer.keys, layer.values)]
+    shape = ModelShape.of(models.empty_model(tiny_model, SftSettings.load()), ())
+    load = Workload(shape, row=50, rows_per_pass=1, lora=lora, checkpointing=True, on_gpu=True, bf16=True)
+    assert load.cache == sum(tensor.nbytes for tensor in held)

@@ -130,8 +130,8 @@ class Workload:
 
     @property
     def cache(self) -> float:
-        """The keys and values of one summary's history."""
-        return 2 * self.shape.layers * self.shape.keys * self.row * self._stream
+        """The keys and values of one summary's history. Rotating the keys gives them the type of the weights."""
+        return self.shape.layers * self.shape.keys * self.row * (self._stream + self._compute)
 
     @property
     def sampling(self) -> float:
