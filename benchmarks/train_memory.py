@@ -51,9 +51,10 @@ SHAPES = {
 }
 GPU = torch.cuda.is_available()
 CPU_CASES = [
-    "sft,SmolLM2-135M,512",
-    "grpo,SmolLM2-135M,4096,layers=2,lora=16",
-    "sft,Qwen3-0.6B,1024,layers=2",
+    "sft,SmolLM2-135M,256",
+    "sft,Qwen3-0.6B,256,layers=2",
+    "summarizer,Qwen3-0.6B,512,layers=1,lora=16,max_steps=1",
+    "grpo,SmolLM2-135M,4096,layers=2,lora=16,max_steps=1",
 ]
 GPU_CASES = [
     "sft,Qwen3-0.6B,16384",

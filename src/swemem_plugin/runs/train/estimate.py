@@ -115,7 +115,7 @@ class Workload:
         forward = self._cast_weights + 0.6 * (attention + mlp)
         backward = attention + mlp + gradients
         head = (
-            _HEAD_TILE * (self._compute if self.on_gpu else 6 * _FP32) * min(1, shape.embedding / shape.hidden / 2**15)
+            _HEAD_TILE * (self._compute if self.on_gpu else 9 * _FP32) * min(1, shape.embedding / shape.hidden / 2**15)
         )
         scoring = head * min(1, tokens / 4_096) + 4 * tokens * shape.hidden * _FP32 + gradients
         return kept + max(backward, scoring, 2 * gradients, forward)
