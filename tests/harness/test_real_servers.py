@@ -104,6 +104,17 @@ def test_a_server_that_cuts_prompts_in_silence_is_noticed(harness, cuts, tmp_pat
     outcome.assert_rebuilds()
 
 
+@pytest.mark.parametrize(
+    ("window", "cuts", "step"), [(2_048, "start", 500), (2_048, "half", 500), (4_096, "start", 60)]
+)
+def test_a_silent_cut_is_noticed_in_a_small_window_and_behind_short_steps(window, cuts, step, tmp_path):
+    turns = [*TURNS[: window // 700], *(emit(step, seed) for seed in range(32))]
+    outcome = play("python", tmp_path, turns, {"mode": "digest"}, window=window, cuts=cuts)
+
+    assert outcome.finished
+    assert 0 < sum(map(outcome.provider.is_over, outcome.provider.received)) <= 6
+
+
 def test_num_ctx_is_the_window(tmp_path):
     outcome = play("python", tmp_path, TURNS, {}, options={"num_ctx": 4_096}, window=4_096, cuts="start")
 
