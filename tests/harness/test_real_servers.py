@@ -10,7 +10,7 @@ from swemem_plugin.memory.core.events import Budget, Compress, Rewrite
 from swemem_plugin.memory.core.messages import images_in, text_of
 from tests.support.harnesses import TASK, all_three, harnesses
 from tests.support.harnesses import play as play_strictly
-from tests.support.models import as_reply, bash, compress, emit, filler
+from tests.support.models import as_reply, bash, compress, emit, filler, recall
 from tests.support.quirks import QuirkyProvider
 
 play = partial(play_strictly, server=QuirkyProvider)
@@ -33,6 +33,18 @@ def test_call_ids_that_repeat_after_a_compression_are_renamed(harness, tmp_path)
     assert outcome.finished
     assert not any(refused(outcome))
     assert all(m["tool_call_id"].startswith("functions.bash:") for m in outcome.provider.received[-1].messages[3::2])
+    outcome.assert_rebuilds()
+
+
+@harnesses("mini", "python")
+def test_parallel_calls_that_share_one_id_each_get_their_own_result(harness, tmp_path):
+    turns = [as_reply([emit(20, 1), recall(step_number=1)]), as_reply([recall(step_number=1), recall(step_number=2)])]
+    for call in (call for turn in turns for call in turn["tool_calls"]):
+        call["id"] = "call_0"
+    outcome = play(harness, tmp_path, [emit(20), *turns], {})
+
+    assert outcome.commands == ["emit 20 0", "emit 20 1", "finish"]
+    assert not any(refused(outcome))
     outcome.assert_rebuilds()
 
 

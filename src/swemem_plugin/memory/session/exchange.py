@@ -101,12 +101,14 @@ class Exchange:
 
     def own_results(self, reply: Message) -> dict[int, Message]:
         """The results of our calls in a reply, each under its call's place among the reply's calls."""
-        order = [call["id"] for call in reply.get("tool_calls", ())]
-        results = {}
-        for call in self.own_calls(reply):
-            content = self.session.answer(call, alone=len(order) <= 1)
+        own, results = self.own_calls(reply), {}
+        calls = own if self.session.profile.as_text else calls_of(reply)
+        for place, call in enumerate(calls):  # Not by id: some servers give every call the same one.
+            if call not in own:
+                continue
+            content = self.session.answer(call, alone=len(calls) == 1)
             role = {"role": "user"} if self.session.profile.as_text else {"role": "tool", "tool_call_id": call.id}
-            results[order.index(call.id) if call.id in order else 0] = {**role, "content": content}
+            results[place] = {**role, "content": content}
         return results
 
     def check_progress(self, calls: Sequence[ToolCall]) -> None:
