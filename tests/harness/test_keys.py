@@ -37,9 +37,11 @@ def test_only_harmless_options_are_kept():
 
 
 @all_three
-def test_a_key_under_any_name_or_quoted_by_the_provider_is_not_saved(harness, tmp_path):
+def test_a_key_under_any_name_or_quoted_by_the_provider_is_not_saved(harness, tmp_path, monkeypatch):
+    monkeypatch.setenv("GATEWAY_API_KEY", "hidden-0")
+
     def quoting(request):
-        raise Rejected(f"Wrong key {AGENT_KEY} or pass hidden-1.", 401)
+        raise Rejected(f"Wrong key {AGENT_KEY} or hidden-0, or pass hidden-1.", 401)
 
     play(harness, tmp_path, [emit(20), quoting], {}, options=OPTIONS)
 
@@ -51,6 +53,8 @@ def test_minis_log_does_not_keep_the_keys_of_its_command_line(tmp_path):
     (tmp_path / "tasks/test.jsonl").write_text(json.dumps({"instance_id": "a__b-1", "problem_statement": "Count."}))
     with StrictProvider(Script([bash("echo COMPLETE_TASK_AND_SUBMIT_FINAL_OUTPUT")])) as server:
         specs = ["swebench.yaml", config_path("mini/tool"), f"environment.cwd={tmp_path}"]
+        (tmp_path / "shell.yaml").write_text("environment: {env: {GH_TOKEN: hidden-3}}")
+        specs += ["shell.yaml"]
         specs += [f"model.model_kwargs.api_base={server.url}", f"model.model_kwargs.api_key={AGENT_KEY}"]
         specs += ["model.swemem.summarizer.api_key=hidden-1", "model.model_kwargs.extra_headers.pass=hidden-2"]
         command = [sys.executable, "-m", "minisweagent.run.benchmarks.swebench", "--subset", "tasks", "--split", "test"]

@@ -8,7 +8,7 @@ from typing import Any
 from minisweagent.agents.default import DefaultAgent
 
 from swemem_plugin.harness.saving import TrajectoryWriter
-from swemem_plugin.memory.settings.secrets import scrubbed
+from swemem_plugin.memory.settings.secrets import config_without_secrets, scrubbed
 
 
 def scrub_logs(secrets: set[str]) -> None:
@@ -28,11 +28,12 @@ def _scrub(handler: logging.FileHandler, secrets: frozenset[str]) -> None:
 
 
 def take_over_saving(agent: Any) -> None:
-    """Give this one agent a `save` that is atomic and encodes each message once, unless its class has its own."""
+    """Give this one agent a `save` that is atomic, quick and free of keys, unless its class has its own."""
     writer = TrajectoryWriter("messages")
 
     def save(path: Path | None, *extra: dict[str, Any]) -> dict[str, Any]:
         data = agent.serialize(*extra)
+        data["info"]["config"] = config_without_secrets(data["info"]["config"])
         if path:
             writer.write(path, data)
         return data

@@ -1,5 +1,6 @@
 """One turn with the agent's model, tried again with a smaller prompt when the provider has no room for it."""
 
+import os
 import time
 from collections.abc import Awaitable, Callable, Sequence
 from contextlib import suppress
@@ -78,7 +79,7 @@ class Exchange:
         except Exception as error:
             if (complaint := classify(error)) and session.recover(complaint):
                 raise PromptRefused from error
-            scrub_error(error, secrets_in({"kwargs": continuation.options | {"tools": None}}))
+            scrub_error(error, secrets_in([{"kwargs": continuation.options | {"tools": None}}, dict(os.environ)]))
             raise
         reply = read_reply(response)
         if session.settings.save_token_ids:
