@@ -65,9 +65,9 @@ def test_a_leap_far_past_the_window_is_refused_only_once_in_a_row(tmp_path):
     assert (True, True) not in pairwise(refused(outcome))
 
 
-def refusing(status):
+def refusing(status, words="No."):
     def turn(request):
-        raise Rejected("No.", status)
+        raise Rejected(words, status)
 
     return turn
 
@@ -78,6 +78,16 @@ def test_a_refusal_that_a_smaller_prompt_does_not_mend_is_raised(harness, tmp_pa
 
     assert not outcome.finished
     assert sum(refused(outcome)) == 2
+    assert outcome.events(Budget)[-1].tokens == outcome.run.journal.start.budget
+
+
+@harnesses("mini", "sweagent")
+@pytest.mark.parametrize("steps", [0, 8])
+def test_an_overflow_that_no_prompt_mends_ends_in_the_providers_words(harness, steps, tmp_path):
+    words = "max_tokens is past the context length"
+    outcome = play(harness, tmp_path, [*TURNS[:steps], *[refusing(400, words)] * 9], {})
+
+    assert words in outcome.path.read_text()
     assert outcome.events(Budget)[-1].tokens == outcome.run.journal.start.budget
 
 

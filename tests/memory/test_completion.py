@@ -11,6 +11,7 @@ import pytest
 from swemem_plugin import Memory, SwememError, read_runs
 from swemem_plugin.memory.core.events import Compress
 from swemem_plugin.memory.core.messages import calls_of, text_of
+from swemem_plugin.memory.providers.models import load_litellm
 from tests.support.harnesses import AGENT_KEY, play
 from tests.support.loop import BASH, HEAD
 from tests.support.models import Script, bash, compress, emit, filler, recall
@@ -57,6 +58,18 @@ def test_a_users_words_in_mid_run_outlast_every_fold():
 
     assert "\n".join(map(text_of, server.received[-1].messages)).count(said) == 1
     assert "swemem" not in json.dumps([request.body for request in server.received])
+
+
+def test_an_overflow_is_mended_while_the_caller_handles_a_rate_limit():
+    memory, messages = Memory(), list(HEAD)
+    with StrictProvider(Script([emit(1)] * 8), 3_000, tell_window=False) as server:
+        try:
+            raise load_litellm().RateLimitError("Slow down.", "openai", "loopback")
+        except load_litellm().RateLimitError:
+            for _ in range(8):
+                step(memory, messages, server)
+
+    assert len(server.received) > len(server.answered) == 8
 
 
 def test_outputs_in_a_loop_with_no_tools_are_not_the_users_words(tmp_path):

@@ -14,9 +14,9 @@ _THINKING = re.compile(
 _NOT_ABOUT_SIZE = ("UnsupportedParamsError", "ContentPolicyViolationError")
 
 
-def classify(error: BaseException) -> Complaint | None:
+def classify(error: BaseException, earlier: BaseException | None = None) -> Complaint | None:
     """None for an error that no other prompt would mend. Every server has its own words, so the status decides."""
-    status, text = status_of(error), str(error)
+    status, text = status_of(error, earlier), str(error)
     if status in (401, 403, 429) or type(error).__name__ in _NOT_ABOUT_SIZE:
         return None
     if type(error).__name__ == "ContextWindowExceededError" or _CONTEXT.search(text):
@@ -28,8 +28,13 @@ def classify(error: BaseException) -> Complaint | None:
     return "images" if "image" in text.lower() else "size" if status == 413 or _SIZE.search(text) else "unexplained"
 
 
-def status_of(error: BaseException) -> int:
-    """The HTTP status, or 0. Clients wrap errors, and litellm renumbers some, so the innermost that has one counts."""
+def status_of(error: BaseException, earlier: BaseException | None = None) -> int:
+    """The HTTP status, or 0. Clients wrap errors, and litellm renumbers some, so the innermost that has one counts.
+
+    `earlier` is an error that the caller was handling when it made the call. Python chains that one too.
+    """
     inner = error.__cause__ or error.__context__
     own = getattr(error, "status_code", None) or getattr(getattr(error, "response", None), "status_code", None)
-    return (status_of(inner) if inner and inner is not error else 0) or (own if isinstance(own, int) else 0)
+    return (status_of(inner, earlier) if inner and inner not in (error, earlier) else 0) or (
+        own if isinstance(own, int) else 0
+    )

@@ -1,9 +1,9 @@
 """One turn with the agent's model, tried again with a smaller prompt when the provider has no room for it."""
 
 import os
+import sys
 import time
 from collections.abc import Awaitable, Callable, Sequence
-from contextlib import suppress
 from typing import Any
 
 from swemem_plugin.memory.core.cache_marks import with_cache_marks
@@ -19,6 +19,7 @@ from swemem_plugin.memory.session.safety_net import ContextExhausted
 from swemem_plugin.memory.settings.secrets import scrub_error, secrets_in
 
 MAX_TRIES = 6
+_QUOTED = 500
 
 
 class PromptRefused(RuntimeError):
@@ -42,11 +43,21 @@ class Exchange:
 
     def converse[T](self, act: Callable[[list[Message]], T], requery: Sequence[Message] = ()) -> T:
         """`act` takes the prompt through the harness, whose provider call must go through `send`."""
-        for _ in range(MAX_TRIES):
-            self._prompt = self.marked(self.session.prompt(requery))
-            with suppress(PromptRefused):
-                return act(self._prompt)
-        raise ContextExhausted(f"The provider refused {MAX_TRIES} ever smaller prompts for lack of room.")
+        refusal = None
+        try:
+            for _ in range(MAX_TRIES):
+                self._prompt = self.marked(self.session.prompt(requery))
+                try:
+                    return act(self._prompt)
+                except PromptRefused as refused:
+                    refusal = refused.__cause__ or refusal
+            raise ContextExhausted(f"The provider refused {MAX_TRIES} ever smaller prompts for lack of room.")
+        except ContextExhausted as error:
+            if not refusal:
+                raise
+            # The cause may be no fault of the prompt's, such as a `max_tokens` that fills the window.
+            self.session.limits.go_back("no smaller prompt was accepted")
+            raise ContextExhausted(f"{error} The provider said: {str(refusal)[:_QUOTED]}") from None
 
     def marked(self, prompt: list[Message]) -> list[Message]:
         if not self._cache_marks:
@@ -73,13 +84,14 @@ class Exchange:
         if session.settings.save_token_ids:
             extra_body = {**(options.get("extra_body") or {}), "return_token_ids": True}
             options = {**options, "extra_body": extra_body, "logprobs": True}
-        sent_at = time.monotonic()
+        sent_at, earlier = time.monotonic(), sys.exception()
         try:
             response = call(**options)
         except Exception as error:
-            if (complaint := classify(error)) and session.recover(complaint):
-                raise PromptRefused from error
+            complaint = classify(error, earlier)
             scrub_error(error, secrets_in([{"kwargs": continuation.options | {"tools": None}}, dict(os.environ)]))
+            if complaint and session.recover(complaint):
+                raise PromptRefused from error
             raise
         reply = read_reply(response)
         if session.settings.save_token_ids:

@@ -50,7 +50,7 @@ class Limits:
             and context.budget + context.excess > self._largest
         ):
             return True
-        self._go_back("a smaller prompt was refused too, so its size was not the cause")
+        self.go_back("a smaller prompt was refused too, so its size was not the cause")
         return False
 
     def shrink(self, complaint: Complaint) -> None:
@@ -90,7 +90,7 @@ class Limits:
         self._calls_in_doubt += self._doubted is not None
         if self._calls_in_doubt == _CALLS_BEFORE_A_SECOND_LOOK and self._doubted:
             self._before, self._doubted = self._doubted, None
-            self._go_back("the error that lowered it named no limit")
+            self.go_back("the error that lowered it named no limit")
 
     def was_cut_by_the_window(self, reply: Reply) -> bool:
         """Whether the reply was cut short because the window was full, as Claude and vLLM do. If so, it is learned."""
@@ -98,7 +98,7 @@ class Limits:
         if reply.finish_reason != "length" or not prompt or written is None or not self._context.view.latest_step:
             return False
         if written == self._cut_at:
-            self._go_back("a smaller prompt's reply was cut at the same length, so the window was not full")
+            self.go_back("a smaller prompt's reply was cut at the same length, so the window was not full")
             return False
         total, enough = prompt + written, reply_room(prompt + written)
         # Caps on replies are round numbers. A window mistaken for one is met again in the next turn.
@@ -130,7 +130,8 @@ class Limits:
     def _known(self) -> _Known:
         return _Known(self._context.budget, self.window, self.images)
 
-    def _go_back(self, reason: str) -> None:
+    def go_back(self, reason: str) -> None:
+        """Undo what was learned since the last accepted request."""
         if before := self._before:
             self._doubted = None if self._doubted is before else self._doubted
             self.window, self.images, self._before, self._budget_if_it_helps = before.window, before.images, None, 0
