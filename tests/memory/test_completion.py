@@ -26,7 +26,7 @@ def step(memory, messages, server, output=None):
     reply = memory.completion(messages=messages, **reach(server)).choices[0].message
     messages.append(reply)
     text = output or filler(500, len(messages))
-    messages += [{"role": "tool", "tool_call_id": call.id, "content": text} for call in reply.tool_calls]
+    messages += [{"role": "tool", "tool_call_id": call.id, "content": text} for call in reply.tool_calls or ()]
     return reply
 
 
@@ -48,16 +48,30 @@ def test_the_caller_never_sees_our_calls(tmp_path):
     assert AGENT_KEY not in (tmp_path / "run.json").read_text()
 
 
-def test_a_users_words_in_mid_run_outlast_every_fold():
+@pytest.mark.parametrize("before", [emit(500), {"content": "Shall I run this?\n```bash\nrm setup.py\n```"}])
+def test_a_users_words_in_mid_run_outlast_every_fold(before):
     said = "Leave setup.py alone, please."
     memory, messages = Memory({"mode": "digest", "budget": 4_000}), list(HEAD)
-    with StrictProvider(Script([emit(500)] * 30)) as server:
+    with StrictProvider(Script([*[emit(500)] * 3, before, *[emit(500)] * 26])) as server:
         for number in range(30):
             step(memory, messages, server)
             messages += [{"role": "user", "content": said}] * (number == 3)
 
     assert "\n".join(map(text_of, server.received[-1].messages)).count(said) == 1
+    assert "the user" in "\n".join(map(text_of, server.received[-1].messages)).lower().replace("_", " ")
     assert "swemem" not in json.dumps([request.body for request in server.received])
+
+
+@pytest.mark.parametrize("mode", ["tool", "digest"])
+def test_a_run_taken_up_in_its_middle_is_kept_within_the_budget(mode, tmp_path):
+    earlier, memory, messages = Memory(), Memory({"mode": mode, "budget": 4_000}), list(HEAD)
+    with StrictProvider(Script([emit(1)] * 15)) as server:
+        for one in [earlier] * 12 + [memory] * 3:
+            step(one, messages, server)
+    memory.save(tmp_path / "run.json")
+
+    assert max(request.tokens for request in server.received[12:]) <= 4_000
+    assert [request.step for request in next(iter(read_runs(tmp_path))).requests()] == [13, 14, 15]
 
 
 def test_an_overflow_is_mended_while_the_caller_handles_a_rate_limit():

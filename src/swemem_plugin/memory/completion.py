@@ -8,7 +8,7 @@ from typing import Any, Self
 
 from swemem_plugin import SwememError
 from swemem_plugin.files import write_json
-from swemem_plugin.memory.conversation import Conversation, as_message
+from swemem_plugin.memory.conversation import Conversation, as_message, head_length
 from swemem_plugin.memory.core.messages import Message, Tool, copied
 from swemem_plugin.memory.policies import load_policy
 from swemem_plugin.memory.policies.context import AgentProfile
@@ -40,7 +40,7 @@ class Memory:
         load_policy(self.settings.mode)  # A wrong import path is refused now, and not at the first call.
         self.cost = 0.0
         """The dollars spent so far, the memory's own calls included."""
-        self._conversation = Conversation()
+        self._conversation: Conversation
         self._exchange: Exchange | None = None
         self._fixed: tuple[str, list[Tool]]
 
@@ -51,7 +51,7 @@ class Memory:
         """
         tools = options.pop("tools", None) or []
         _check_options(options)
-        exchange = self._exchange = self._exchange or self._begin(model, tools, options)
+        exchange = self._exchange = self._exchange or self._begin(model, messages, tools, options)
         if (model, tools) != self._fixed:
             raise SwememError("A Memory serves one model with one list of tools. Make another for these.")
         if exchange.session.closed:
@@ -70,7 +70,7 @@ class Memory:
             exchange.session.observe([reply, *own.values()])
         raise SwememError(f"{model} called only the memory's tools in {MOST_OWN_TURNS} replies in a row.")
 
-    def _begin(self, model: str, tools: list[Tool], options: dict[str, Any]) -> Exchange:
+    def _begin(self, model: str, messages: Sequence[Any], tools: list[Tool], options: dict[str, Any]) -> Exchange:
         endpoint = Endpoint.of_call(model, options)
         profile = AgentProfile.of_model(
             endpoint, self.settings.window, tools=copied(tools), as_text=not tools, run_command=self._run_command
@@ -78,7 +78,9 @@ class Memory:
         session = Session(self.settings, profile, log=logger.log)
         if taken := session.memory_tools.keys() & {tool.get("function", tool).get("name") for tool in tools}:
             raise SwememError(f"One of your tools is named {taken.pop()!r}, which swemem-plugin provides.")
-        self._fixed = model, copied(tools)
+        self._fixed, self._conversation = (model, copied(tools)), Conversation(as_text=not tools)
+        self._conversation.follow(messages[: head_length(messages)], session.history)
+        session.begin()
         return Exchange(session, cache_marks=int("claude" in model.lower() or "anthropic" in model.lower()))
 
     def _ask(self, exchange: Exchange, options: dict[str, Any]) -> Any:
@@ -95,7 +97,7 @@ class Memory:
 
     def save(self, path: str | Path) -> None:
         """Write the run so far, for `swemem show`, `replay`, `export` and `train`. No key or address is saved."""
-        if not (self._exchange and self._exchange.session.journal.events):
+        if not self._exchange:
             raise SwememError("There is no run to save: completion has not been called.")
         session = self._exchange.session
         info = {"model": self._fixed[0], "model_stats": {"instance_cost": self.cost}, "swemem": session.journal.dump()}

@@ -10,6 +10,12 @@ from swemem_plugin.memory.core.dialects import from_mini
 from swemem_plugin.memory.core.messages import FROM_USER, Message, copied
 
 
+def head_length(messages: Sequence[Any]) -> int:
+    """How many of a first request's messages set the task. One that ends in a tool's result takes up an earlier run."""
+    roles = [as_message(message)["role"] for message in messages]
+    return roles.index("assistant") if roles[-1:] == ["tool"] and "assistant" in roles else len(roles)
+
+
 def as_message(message: Any) -> Message:
     """A dict, or one of litellm's or OpenAI's message objects, as a chat message of our own."""
     fields = dict(message if isinstance(message, dict) else message.model_dump())
@@ -19,7 +25,8 @@ def as_message(message: Any) -> Message:
 
 
 class Conversation:
-    def __init__(self) -> None:
+    def __init__(self, *, as_text: bool) -> None:
+        self._as_text = as_text
         self._list: Sequence[Any] = []
         self._seen: list[Any] = []
         """Copies of the caller's messages, by which an edit is noticed."""
@@ -66,7 +73,7 @@ class Conversation:
         for place, message in enumerate(new if self._seen else ()):
             # A loop with no tools sends a command's output in the user's role too, just after the command.
             before = new[place - 1] if place else {}
-            is_output = before.get("role") == "assistant" and not before.get("tool_calls") and command_of(before)
+            is_output = self._as_text and before.get("role") == "assistant" and command_of(before)
             if message["role"] in ("user", "system", "developer") and not is_output:
                 message[FROM_USER] = True
         if self._reply and self._own_results and new and new[0]["role"] == "assistant":

@@ -80,14 +80,15 @@ class Session:
         """The next request. Asking again, with nothing new observed, gives the same one."""
         requery = list(requery)
         if not self.journal.events:
-            self._begin()
+            self.begin()
         if not self.awaits_reply or self._prompted_for != (len(self.history), requery):
             with self.recorder.interruptible():
                 self._edit(requery)
         self._prompted_for = len(self.history), requery
         return self._calls.begin()
 
-    def _begin(self) -> None:
+    def begin(self) -> None:
+        """Fix the head as what has been observed. The first prompt does this, if nothing has."""
         offer = Offer(at=0, guidance=(text := self.policy.guidance()) and f"\n{text}", tools=self._schemas(ours=True))
         start = self._start_event(offer)
         self._workspace.begin()
