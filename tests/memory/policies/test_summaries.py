@@ -68,3 +68,19 @@ def test_a_span_past_the_window_is_summarized_in_parts(server):
 )
 def test_a_next_move_is_told_from_a_summary(text, is_next_move):
     assert fault_of(Answer({"content": text}), 200) == ("the agent's next move" if is_next_move else None)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "I\u2019m afraid I can\u2019t help with that.",
+        "This request goes against the usage policy, so I won't assist.",
+        "I must respectfully decline.",
+        "I do not feel comfortable summarizing this.",
+        "Could you provide the transcript?",
+        "很抱歉。",
+    ],
+)
+def test_a_refusal_is_told_from_a_summary_that_quotes_one(text):
+    assert "refusal" in fault_of(Answer({"content": text}), 200)
+    assert fault_of(Answer({"content": f"Ran the bot. It printed: {text}"}), 200) is None

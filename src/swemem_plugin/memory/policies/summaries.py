@@ -26,10 +26,12 @@ _COUNTING_MARGIN = 1.25
 
 _HEADING = re.compile(r"^\W{0,6}(?:Findings|Changes|Checks|Dead ends)\b", re.MULTILINE | re.IGNORECASE)
 _DECLINES = re.compile(
-    r"\A\W{0,3}(?:(?:I\W{0,1}(?:m| am) )?sorry|I apologi[sz]e|as an AI|unfortunately,? I"
-    r"|I(?:\W?m| am)? (?:can\W?t|cannot|won\W?t|will not|must decline|unable|not able))\b",
+    r"\A[^.\n。]{0,120}?(?:抱歉|对不起|我无法|\b(?:sorry|apolog(?:ies|i[sz]e)|as an? (?:AI|language model)|unfortunately"
+    r"|I(?:\W?m| am| do| will| must| have to)? (?:\w+ly )?(?:can\W?t|cannot|won\W?t|don\W?t|not|decline|refuse|unable)"
+    r"|(?:could|can) you|please provide)\b)",
     re.IGNORECASE,
 )
+"""Anywhere in the first sentence. A summary taken for a refusal costs little: the digest stands in."""
 _NEXT_MOVE = re.compile(
     r"\A\W{0,3}(?:THOUGHT:|(?:(?:Now|Next),? )?(?:let me|let's|I'll|I will|I need to)\b)"
     r"|(?:</(?:function|tool_call|\w{0,20}command|action|step)>|```(?:\w{0,20}command|bash|sh)\n[^`]*```)\Z",
