@@ -92,6 +92,16 @@ def test_a_key_that_mini_would_ignore_is_refused(key, tmp_path):
     assert f"would ignore {key}," in " ".join(done.stderr.split())
 
 
+@pytest.mark.parametrize(
+    "stray", [{"swe_mem": {}}, {"swemen": {}}, {"model_kwargs": {"swemem": {}}}, {"budget": 8_000}]
+)
+def test_a_misspelt_or_misplaced_key_beside_minis_model_class_is_refused(stray):
+    from minisweagent.models import get_model
+
+    with pytest.raises(SwememError, match=rf"model\.{next(iter(stray))}\b"):
+        get_model("gpt-4o", {"model_class": "swemem_plugin.harness.mini.Model", **stray})
+
+
 def test_aliases_that_expand_without_end_are_refused(tmp_path):
     levels = ["a0: &a0 [x]", *(f"a{n}: &a{n} [{', '.join([f'*a{n - 1}'] * 9)}]" for n in range(1, 30))]
     for text in ("\n".join(levels), "a: &a [*a]"):

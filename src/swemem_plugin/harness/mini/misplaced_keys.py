@@ -1,5 +1,6 @@
 """Refusing a `swemem` key that mini-swe-agent would ignore, and so run with no plugin and no word."""
 
+from difflib import get_close_matches
 from functools import wraps
 from typing import Any
 
@@ -16,9 +17,8 @@ def guard_models(models: Any) -> None:
     @wraps(get_model)
     def guarded(input_model_name: str | None = None, config: dict[str, Any] | None = None) -> Any:
         for layer in command_configs():
-            holders = {"": layer} | {f"{key}.": layer[key] for key in layer.keys() - {"model"}}
-            for prefix, holder in holders.items():
-                _refuse_if(isinstance(holder, dict) and "swemem" in holder, f"{prefix}swemem")
+            _refuse_strays(layer)
+        _refuse_strays({"model": config})
         if config and "swemem" in config:
             model_class = models.get_model_class("", config.get("model_class", ""))
             _refuse_if(
@@ -40,6 +40,14 @@ def guard_agents(agents: Any) -> None:
     agents.DefaultAgent.__init__ = guarded
 
 
+def _refuse_strays(section: Any, prefix: str = "", depth: int = 3) -> None:
+    """Our key in any other place, or misspelt."""
+    for key, value in section.items() if isinstance(section, dict) and depth else ():
+        if (path := f"{prefix}{key}") != "model.swemem":
+            _refuse_if(bool(get_close_matches(str(key).lower(), ["swemem"], cutoff=0.8)), path)
+            _refuse_strays(value, f"{path}.", depth - 1)
+
+
 def _refuse_if(is_misplaced: bool, key: str) -> None:
     if is_misplaced:
-        raise SwememError(f"mini-swe-agent would ignore {key}, and run without the plugin. {_REMEDY}")
+        raise SwememError(f"mini-swe-agent would ignore {key}, and run without those settings. {_REMEDY}")

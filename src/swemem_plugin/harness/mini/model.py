@@ -67,6 +67,8 @@ class Model(Stock):
         self._base = base_of(type(self))
         super().__init__(**config)
         self.abort_exceptions: list[type[BaseException]] = [*self.abort_exceptions, PromptRefused]
+        if misplaced := config.keys() & Settings.model_fields.keys() - type(self.config).model_fields.keys():
+            raise SwememError(f"model.{min(misplaced)} would be ignored. It goes under model.swemem.")
         self._settings = Settings.parse(swemem)
         with MINI.attaching():
             profile = self._base.profile(self.config, self._settings.window or self.config.context_window)
