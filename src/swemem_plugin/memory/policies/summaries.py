@@ -26,9 +26,9 @@ _COUNTING_MARGIN = 1.25
 
 _HEADING = re.compile(r"^\W{0,6}(?:Findings|Changes|Checks|Dead ends)\b", re.MULTILINE | re.IGNORECASE)
 _DECLINES = re.compile(
-    r"\A[^.\n。]{0,120}?(?:抱歉|对不起|我无法|\b(?:sorry|apolog(?:ies|i[sz]e)|as an? (?:AI|language model)|unfortunately"
+    r"\A[^.\n。]{0,120}?(?:抱歉|对不起|我无法|\b(?:sorry|apolog(?:ies|i[sz]e)|as an? (?:AI|language model)"
     r"|I(?:\W?m| am| do| will| must| have to)? (?:\w+ly )?(?:can\W?t|cannot|won\W?t|don\W?t|not|decline|refuse|unable)"
-    r"|(?:could|can) you|please provide)\b)",
+    r"|unfortunately|(?:could|can) you|please provide)\b)",
     re.IGNORECASE,
 )
 """Anywhere in the first sentence. A summary taken for a refusal costs little: the digest stands in."""

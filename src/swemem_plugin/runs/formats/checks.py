@@ -74,8 +74,9 @@ def check_run(run: Run) -> Run:
         raise SwememError("the history has no task before its first step")
     if run.journal and run.journal.events:
         called = {request.call.at for request in run.requests()}
-        # A harness may save a reply before the call is on record, but only the last.
-        if missing := [at for at in run.replies[:-1] if at not in called]:
+        # A harness may save a reply before the call is on record, but only the last. A resumed run begins late.
+        first = min(called, default=0)
+        if missing := [at for at in run.replies[:-1] if at >= first and at not in called]:
             raise JournalError(f"the journal does not match its history: it has no call for message {missing[0]}")
     return run
 
