@@ -170,6 +170,13 @@ def test_reasoning_that_the_server_does_not_read_is_not_taken_for_a_cut(tmp_path
     assert not outcome.events(Budget)
 
 
+def test_a_providers_own_preamble_is_not_taken_for_a_dense_tokenizer(tmp_path):
+    outcome = play("python", tmp_path, [emit(3_000), *TURNS], {"mode": "digest", "budget": 16_000}, preamble=600)
+
+    assert filler(3_000) in text_of(outcome.provider.received[1].messages[-1])
+    assert largest(outcome) <= 16_000
+
+
 def test_a_sudden_output_of_digits_stays_within_the_budget(tmp_path):
     outputs = {"prose": "word " * 900, "digits": "123456789 " * 500}
     turns = [*[bash("prose")] * 7, bash("digits")]

@@ -21,6 +21,8 @@ class Quirks:
     most_images: int | None = None
     numbers_ids: bool = False
     splits_digits: bool = False
+    preamble: int = 0
+    """The tokens that it adds to every prompt."""
     hidden_reasoning: int = 0
     """The tokens of each Responses reasoning item."""
     drops_reasoning: bool = False
@@ -37,7 +39,7 @@ class QuirkyProvider(StrictProvider):
             messages = [{key: m[key] for key in m.keys() - {"reasoning_content"}} for m in messages]
         groups = re.findall(r"\d{1,3}", " ".join(map(full_text, messages))) if self.quirks.splits_digits else []
         hidden = self.quirks.hidden_reasoning * sum("response_items" in message for message in messages)
-        return super().count(messages, tools) + sum(map(len, groups)) - len(groups) + hidden
+        return super().count(messages, tools) + sum(map(len, groups)) - len(groups) + hidden + self.quirks.preamble
 
     def is_over(self, request):
         return bool(self.window) and request.tokens > self.window

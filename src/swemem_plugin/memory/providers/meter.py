@@ -15,6 +15,8 @@ MARGIN = 1.2
 _UNREPORTED_MARGIN = 1.45
 """For a provider that reports no usage. Qwen's tokenizer counted 1.38 times cl100k on the worst run measured."""
 _WORST_RATIO = 3.0
+_DENSEST = 2.5
+"""No tokenizer counts a whole prompt at more than this many times cl100k."""
 _TELLING_GROWTH = 200
 _OPENING = 200
 
@@ -29,6 +31,8 @@ class Meter:
         self._count = PrefixFold(0, lambda total, message: total + count_message(message))
         self._digits = PrefixFold(0, lambda total, message: total + digit_surplus(message))
         self._tools = count_tools(tools)
+        self._preamble = 0
+        """What the provider adds to every prompt, such as Claude's tool instructions. It is counted with the tools."""
         self.usage = UsageReader()
         self.ratio = 1.0
         """The provider's tokens for each of ours."""
@@ -44,7 +48,7 @@ class Meter:
 
     def offer(self, tools: Sequence[Tool]) -> None:
         """From now on, requests hold these schemas."""
-        added = count_tools(tools) - self._tools
+        added = count_tools(tools) + self._preamble - self._tools
         self._tools, self._reported_count = self._tools + added, self._reported_count + added
 
     def hidden(self, messages: Iterable[Message]) -> int:
@@ -117,6 +121,9 @@ class Meter:
             most = max(self.unmeasured_reasoning(messages), surplus - new / 2)
             self._hidden[_key(reply)] = round(max(0, min(surplus, most)))
         count = self._tools + self._count(messages)
+        if not self._sent and size > count * _DENSEST:
+            self._preamble = size - count
+            self._tools, count = self._tools + self._preamble, size
         # A server may stop reading old reasoning, and then there is less hidden than we knew.
         if (visible := size - self.hidden(messages)) < 0.8 * count * min(1, self.ratio):
             self._hidden, visible = dict.fromkeys(self._hidden, 0), size
