@@ -132,7 +132,8 @@ def test_the_run_finishes_on_a_server_with_any_mix_of_habits(harness, mode, seed
     assert not [event.text for event in outcome.events(Incident) if " failed: " in event.text]
     over = list(map(server.is_over, server.received))
     if "cuts" in quirks:  # Such a server shows what it does only over a few calls.
-        assert sum(over) <= 6, quirks
+        assert sum(over) <= 8, quirks
+        assert not any(all(over[at : at + 6]) for at in range(len(over) - 5)), quirks
     else:
         assert (True, True) not in pairwise(over), quirks
     if harness == "python":  # litellm moves a result's images into a message of their own.

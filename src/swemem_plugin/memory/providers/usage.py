@@ -61,13 +61,13 @@ class UsageReader:
         share = max(self._share, 0.9 * min(self._lowest_ratio, 2)) if self.cuts and extends else self._share
         whole = grew and not only_new and reported >= share * least
 
-        # A cut prompt is reported at half the window or more, and stays there or falls back there.
+        # A cut prompt is reported at a large part of the window, and stays there or falls back there.
         stalled = abs(reported - self._last) <= reported / 50
         lacks_steps = not self._has_counted_only_new and least - reported > self._head(messages) + 2 * _CACHE_BLOCK
         looks_cut = (
             not (whole or only_new)
             and max(self.peak, reported) >= (SMALLEST_WINDOW // 2 if self._has_varied else SMALLEST_WINDOW)
-            and reported >= 0.4 * self.peak
+            and reported >= self.peak / 4
             and (stalled or reported > new + _CACHE_BLOCK)
             and (not grew or self._has_counted_repeats or bool(self.cuts) or lacks_steps)
         )
