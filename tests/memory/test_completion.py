@@ -131,6 +131,19 @@ def test_what_it_cannot_serve_is_named(options, named):
         Memory().completion("gpt-4o", HEAD, **options)
 
 
+@pytest.mark.parametrize("content", [3, {"exit": 0}, ["text"]])
+def test_a_result_that_is_no_text_is_named_and_can_be_mended(content):
+    memory, messages = Memory(), list(HEAD)
+    with StrictProvider(Script([emit(1)])) as server:
+        step(memory, messages, server, content)
+        with pytest.raises(SwememError, match="content must be a string"):
+            step(memory, messages, server)
+        messages[-1]["content"] = str(content)
+        step(memory, messages, server)
+
+    assert text_of(server.received[-1].messages[-1]).startswith(str(content))
+
+
 def test_a_model_that_only_ever_recalls_is_stopped():
     with StrictProvider(Script([recall(step_number=1)] * 99)) as server, pytest.raises(SwememError, match="in a row"):
         step(Memory(), list(HEAD), server)

@@ -19,6 +19,10 @@ def head_length(messages: Sequence[Any]) -> int:
 def as_message(message: Any) -> Message:
     """A dict, or one of litellm's or OpenAI's message objects, as a chat message of our own."""
     fields = dict(message if isinstance(message, dict) else message.model_dump())
+    content = fields.get("content")
+    is_blocks = isinstance(content, list) and all(isinstance(block, dict) for block in content)
+    if "role" not in fields or not (is_blocks or isinstance(content, str | None)):
+        raise SwememError("Each message needs a role, and its content must be a string or a list of content blocks.")
     if calls := fields.get("tool_calls"):
         fields["tool_calls"] = [call if isinstance(call, dict) else call.model_dump() for call in calls]
     return from_mini(copied(fields))
