@@ -16,14 +16,15 @@ from tests.support.harnesses import AGENT_KEY, play
 from tests.support.loop import BASH, HEAD
 from tests.support.models import Script, bash, compress, emit, filler, recall
 from tests.support.provider import StrictProvider
+from tests.support.second_model import is_for_memory, second_model
 
 
 def reach(server):
     return {"model": "openai/loopback", "api_base": server.url, "api_key": AGENT_KEY, "tools": [BASH]}
 
 
-def step(memory, messages, server, output=None):
-    reply = memory.completion(messages=messages, **reach(server)).choices[0].message
+def step(memory, messages, server, output=None, **options):
+    reply = memory.completion(messages=messages, **reach(server), **options).choices[0].message
     messages.append(reply)
     text = output or filler(500, len(messages))
     messages += [{"role": "tool", "tool_call_id": call.id, "content": text} for call in reply.tool_calls or ()]
@@ -142,6 +143,19 @@ def test_a_result_that_is_no_text_is_named_and_can_be_mended(content):
         step(memory, messages, server)
 
     assert text_of(server.received[-1].messages[-1]).startswith(str(content))
+
+
+def test_the_callers_own_client_also_carries_a_background_summary():
+    from openai import OpenAI
+
+    turns = [lambda request: second_model(request) if is_for_memory(request) else emit(1)] * 20
+    messages = list(HEAD)
+    settings = {"mode": "background", "budget": 6_000, "background": {"lag": 1}}
+    with StrictProvider(Script(turns)) as server, Memory(settings) as memory:
+        for _ in range(14):
+            step(memory, messages, server, client=OpenAI(base_url=server.url, api_key=AGENT_KEY))
+
+    assert "gist of it all" in "".join(map(text_of, server.received[-1].messages))
 
 
 def test_a_model_that_only_ever_recalls_is_stopped():

@@ -4,6 +4,7 @@ import os
 import sys
 import time
 from collections.abc import Awaitable, Callable, Sequence
+from functools import partial
 from typing import Any
 
 from swemem_plugin.memory.core.cache_marks import with_cache_marks
@@ -14,6 +15,7 @@ from swemem_plugin.memory.core.view import Summary, Turn
 from swemem_plugin.memory.providers.errors import classify
 from swemem_plugin.memory.providers.models import cost_of, load_litellm
 from swemem_plugin.memory.providers.replies import Continuation, drop_token_ids, read_reply
+from swemem_plugin.memory.providers.worker import in_daemon_thread
 from swemem_plugin.memory.session import Session
 from swemem_plugin.memory.session.safety_net import ContextExhausted
 from swemem_plugin.memory.settings.secrets import scrub_error, secrets_in
@@ -31,6 +33,8 @@ class Stuck(Exception):
 
 
 def _through_litellm(messages: list[Message], **options: Any) -> Awaitable[Any]:
+    if options.get("client"):  # The caller's own client cannot be awaited.
+        return in_daemon_thread(partial(load_litellm().completion, messages=copied(messages), **copied(options)))
     return load_litellm().acompletion(messages=copied(messages), **copied(options))
 
 
