@@ -14,7 +14,6 @@ from swemem_plugin.runs.replay.baselines import FULL
 from swemem_plugin.runs.replay.study import ReplayedRun, Study
 
 CANDIDATES: dict[str, dict[str, Any]] = {
-    "tool 32,768": {"mode": "tool", "budget": 32_768},
     "tool 65,536": {"mode": "tool", "budget": 65_536},
     "digest 16,384": {"mode": "digest", "budget": 16_384},
     "digest 32,768": {"mode": "digest", "budget": 32_768},
