@@ -112,3 +112,12 @@ def test_aliases_that_expand_without_end_are_refused(tmp_path):
         given({}, ["x=&a [*a]"])
     (tmp_path / "config.yaml").write_text(plain := "a: &a {b: 1}\nc: {<<: *a}")
     assert read_yaml(tmp_path / "config.yaml") == yaml.safe_load(plain)
+
+
+@needs_sweagent
+def test_sweagents_tool_variables_keep_all_but_their_secrets(tmp_path):
+    variables = {"HF_TOKEN": "hf-tool-secret", "PYTHONPATH": "/repo/lib"}
+    saved = play("sweagent", tmp_path, [], {}, agent={"tools": {"env_variables": variables}}).path.read_text()
+
+    assert "hf-tool-secret" not in saved
+    assert "/repo/lib" in saved

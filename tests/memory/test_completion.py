@@ -185,3 +185,14 @@ def test_the_example_loop_and_the_commands_that_read_its_run(tmp_path):
     assert json.loads(swemem("replay", "run.json", "--json"))["steps"] == 9
     swemem("export", "run.json", "--out", "rows.jsonl")
     assert "seq 2500" in (tmp_path / "rows.jsonl").read_text()
+
+
+def test_the_lifetime_of_the_callers_cache_mark_is_kept():
+    mark = {"type": "ephemeral", "ttl": "1h"}
+    system = {"role": "system", "content": [{"type": "text", "text": "You are a programmer.", "cache_control": mark}]}
+    with StrictProvider(Script([])) as server:
+        address = {"api_base": server.url.removesuffix("/v1"), "api_key": "x"}
+        Memory().completion("anthropic/claude-opus-4-6", [system, HEAD[1]], tools=[BASH], **address)
+    body = server.received[0].body
+
+    assert body["system"][-1]["cache_control"] == body["messages"][-1]["content"][-1]["cache_control"] == mark

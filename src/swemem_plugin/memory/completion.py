@@ -9,6 +9,7 @@ from typing import Any, Self
 from swemem_plugin import SwememError
 from swemem_plugin.files import write_json
 from swemem_plugin.memory.conversation import Conversation, as_message, head_length
+from swemem_plugin.memory.core.cache_marks import USUAL_MARK, first_mark
 from swemem_plugin.memory.core.messages import Message, Tool, copied
 from swemem_plugin.memory.policies import load_policy
 from swemem_plugin.memory.policies.context import AgentProfile
@@ -81,7 +82,9 @@ class Memory:
         self._fixed, self._conversation = (model, copied(tools)), Conversation(as_text=not tools)
         self._conversation.follow(messages[: head_length(messages)], session.history)
         session.begin()
-        return Exchange(session, cache_marks=int("claude" in model.lower() or "anthropic" in model.lower()))
+        mark = first_mark([message for message in messages if isinstance(message, dict)])
+        is_marked = bool(mark) or "claude" in model.lower() or "anthropic" in model.lower()
+        return Exchange(session, int(is_marked), mark or USUAL_MARK)
 
     def _ask(self, exchange: Exchange, options: dict[str, Any]) -> Any:
         def send(prompt: list[Message]) -> Any:

@@ -54,6 +54,9 @@ def _without_keys(config: Any, serialize: Callable[[Any], Any]) -> Any:
     saved = serialize(config)
     if any(getattr(agent, "swemem", None) for agent in getattr(config, "agent_configs", [config])):
         saved |= {key: config_without_secrets(saved[key]) for key in saved.keys() & {"model", "retry_loop"}}
+        # `run-replay` needs the tools' variables, so only those named like a secret or an address are masked.
+        variables = saved.get("tools", {}).get("env_variables", {})
+        variables |= {name: config_without_secrets(value, name.lower()) for name, value in variables.items()}
     return saved
 
 

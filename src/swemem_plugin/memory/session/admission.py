@@ -71,11 +71,11 @@ class _CallIds:
                 return message | {"tool_calls": renamed}
         elif pair := next((pair for pair in self._awaited if pair[0] == message.get("tool_call_id")), None):
             self._awaited.remove(pair)
-            return message | {"tool_call_id": pair[1]} if pair[0] else message
+            return message | {"tool_call_id": pair[1]} if pair[0] is not None else message
         return message
 
     def _take(self, call_id: str) -> str:
-        if call_id and call_id in self._taken:
+        if call_id is not None and call_id in self._taken:
             # The form stays: Kimi reads a name and a number, Mistral wants nine characters, Gemini its signature.
             name, mark, signature = call_id.partition("__thought__")
             stem = re.sub(r"\d+$|.$", "", name, count=1)

@@ -7,7 +7,7 @@ from collections.abc import Awaitable, Callable, Sequence
 from functools import partial
 from typing import Any
 
-from swemem_plugin.memory.core.cache_marks import with_cache_marks
+from swemem_plugin.memory.core.cache_marks import USUAL_MARK, Mark, with_cache_marks
 from swemem_plugin.memory.core.events import Spend
 from swemem_plugin.memory.core.messages import Message, ToolCall, calls_of, copied, text_of
 from swemem_plugin.memory.core.text_calls import parse_call
@@ -39,10 +39,10 @@ def _through_litellm(messages: list[Message], **options: Any) -> Awaitable[Any]:
 
 
 class Exchange:
-    def __init__(self, session: Session, cache_marks: int = 0) -> None:
+    def __init__(self, session: Session, cache_marks: int = 0, mark: Mark = USUAL_MARK) -> None:
         """`cache_marks` is how many of the newest results the harness would mark for Anthropic's cache."""
         self.session = session
-        self._cache_marks = cache_marks
+        self._cache_marks, self._mark = cache_marks, mark
         self._prompt: list[Message] = []
 
     def converse[T](self, act: Callable[[list[Message]], T], requery: Sequence[Message] = ()) -> T:
@@ -66,9 +66,8 @@ class Exchange:
     def marked(self, prompt: list[Message]) -> list[Message]:
         if not self._cache_marks:
             return prompt
-        return with_cache_marks(
-            prompt, None if self.session.context.dormant else self._cache_anchor(), self._cache_marks
-        )
+        anchor = None if self.session.context.dormant else self._cache_anchor()
+        return with_cache_marks(prompt, anchor, self._cache_marks, self._mark)
 
     def _cache_anchor(self) -> int:
         """The place in the prompt of the last message that the next compression is likely to leave as it is."""
