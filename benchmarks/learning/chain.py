@@ -12,6 +12,7 @@ import json
 import random
 import re
 import resource
+import shutil
 import socket
 import subprocess
 import sys
@@ -22,6 +23,7 @@ from itertools import pairwise
 from pathlib import Path
 
 import httpx
+from huggingface_hub import hf_hub_download
 from peft import AutoPeftModelForCausalLM
 from transformers import AutoModelForCausalLM, AutoTokenizer
 
@@ -87,6 +89,8 @@ def convert(llama_cpp, source, gguf):
     with tempfile.TemporaryDirectory() as folder:
         (model if source == GRANITE else model.merge_and_unload()).save_pretrained(folder)
         AutoTokenizer.from_pretrained(source).save_pretrained(folder)
+        # transformers saves the layer types under new names, which the converter takes for Mamba layers.
+        shutil.copy(hf_hub_download(GRANITE, "config.json"), folder)
         command = [sys.executable, llama_cpp / "convert_hf_to_gguf.py", folder, "--outtype=q8_0", f"--outfile={gguf}"]
         subprocess.run(command, check=True)
 
@@ -148,9 +152,10 @@ def main(llama_cpp, folder):
         with Provider(monitor) as teacher:
             reach = ["--model=openai/monitor", f"--api-base={teacher.url}"]
             print(swemem("synthesize", folder / "recorded", f"--out={folder / 'synthesized'}", *reach, *MONITOR))
-    if not trained.exists():
+    if not (folder / "adapter" / "adapter_config.json").exists():
         stage = train("sft", folder / "synthesized", GRANITE, folder / "adapter", TRAINING).stages["stage1"]
         print(f"Trained on {stage.train}, in {stage.steps} steps", flush=True)
+    if not trained.exists():
         convert(llama_cpp, str(folder / "adapter"), trained)
     for name, gguf in {"after": trained, "before": base}.items():
         roll_out(gguf, folder / name, "tool", HELD_OUT_WORDS, HELD_OUT_RUNS)
