@@ -30,6 +30,8 @@ _CARRIED_SHARE = 0.3
 _USER_SHARE = 0.1
 _SPAN_SHARE = 0.12
 _MARKER_TOKENS = 40
+_GROWTH_TOKENS = 300
+"""The next digest is expected to be so much larger than the last."""
 _VOUCHING_HEADING = re.compile("#(?=# (?:From the user|Summary of steps))", re.I)
 """Quoted output must not pass for the user's words or a model's."""
 
@@ -61,7 +63,9 @@ class Digest(Policy):
             yield from self._fold(context, plan, "forced")
 
     def _due_plan(self, context: Context) -> Plan | None:
-        tokens = min(self._wanted * context.meter.ratio, context.room * context.settings.digest.share)
+        sizes = [summary.source.summary_tokens for summary in context.view.summaries() if is_digest(summary)]
+        expected = sizes[-1] + _GROWTH_TOKENS if sizes else self._wanted * context.meter.ratio
+        tokens = min(expected, context.room * context.settings.digest.share)
         plan = plan_fold(context, int(tokens))
         growth = max(1, self._step_tokens / context.view.latest_step)
         return plan if plan and (context.excess > 0 or pays(context, plan, growth)) else None
@@ -87,10 +91,10 @@ class Digest(Policy):
         carried = clip_text("".join(map(_model_written, summaries)), int(min(room * _CARRIED_SHARE, fits / 2)))
         # Half of what fits is left to the workspace's changes and the next steps. A large span leaves more to tell.
         wanted = max(self._wanted, context.tokens(span) * _SPAN_SHARE)
-        tokens = min(wanted, room * context.settings.digest.share, (fits - context.text_tokens(user + carried)) / 2)
+        most = min(room * context.settings.digest.share, (fits - context.text_tokens(user + carried)) / 2)
 
         summarized = [steps for summary in summaries for steps in _summarized(summary)]
-        extract = write_digest(self._situation(context, plan, carried, summarized), tokens)
+        extract = write_digest(self._situation(context, plan, carried, summarized), min(wanted, most), most)
         extract = _VOUCHING_HEADING.sub("&#35;", extract)
         detail = {"carried": carried, "summarized": summarized[-100:]} if carried else {}
         event = context.compression(plan.first, plan.last, user + carried + extract, trigger, detail=detail)

@@ -58,6 +58,15 @@ class Source:
         return range(first + self.definition.start, first + self.definition.end) if first else range(0)
 
     @property
+    def is_class(self) -> bool:
+        header = next((text for line in self.lines if not (text := line.lstrip()).startswith("@")), "")
+        return header.startswith(("class ", "export class ", "impl "))
+
+    def holds(self, other: Source) -> bool:
+        """Whether it shows where `other` starts."""
+        return self.excerpt is other.excerpt and self.definition.start <= other.definition.start < self.definition.end
+
+    @property
     def title(self) -> str:
         where = f":{self.numbers[0]}-{self.numbers[-1]}" if self.numbers else ""
         return f"{self.path}{where}" + (f", in {self.definition.owner}" if self.definition.owner else "")

@@ -9,9 +9,13 @@ from swemem_plugin.memory.actions import Invocation
 from swemem_plugin.memory.actions.results import CallResult
 from swemem_plugin.memory.policies.digest.outcomes import Outcome, outcome_of, shortened
 from swemem_plugin.memory.policies.digest.thoughts import Thought, names_in, read_thought, typed_names
+from swemem_plugin.memory.policies.evidence import evidence_in
 from swemem_plugin.memory.workspace import FileEdit
 
 _SCRIPT = re.compile(r"^(?:python|\./)|^\S+\.(?:py|sh|rb|m?js)$|^(?:node|tsx|ts-node|run)$")
+_READ = 30_000
+"""In characters, of a step's output."""
+_SHORTEST_QUOTE = 20
 INLINE = ", with an inline script"
 _TEST_RUNNER = {"test", "pytest", "unittest", "runtests.py", "tox", "jest", "vitest", "mocha"}
 
@@ -106,7 +110,25 @@ class Step:
 
     @cached_property
     def typed(self) -> frozenset[str]:
-        return typed_names("\n".join(text for call, _ in self.calls for text in (call.head, *call.body)))
+        return typed_names(self._commands)
+
+    @cached_property
+    def evidence_typed(self) -> set[str]:
+        return evidence_in(self._commands)
+
+    @cached_property
+    def evidence_seen(self) -> set[str]:
+        return evidence_in("\n".join(line.text for _, result in self.calls for line in result.lines)[:_READ])
+
+    @cached_property
+    def quoted(self) -> set[str]:
+        """The longer lines of its commands as a file would hold them, so without a patch's signs."""
+        lines = (line.lstrip("+-").strip() for line in self._commands.split("\n"))
+        return {line for line in lines if len(line) > _SHORTEST_QUOTE}
+
+    @property
+    def _commands(self) -> str:
+        return "\n".join(text for call, _ in self.calls for text in (call.head, *call.body))
 
 
 def outcome_of_call(result: CallResult) -> Outcome:

@@ -5,18 +5,20 @@ from collections.abc import Iterable, Iterator
 
 from swemem_plugin.memory.policies.digest.definitions import IMPORTS, Source, sources_in
 from swemem_plugin.memory.policies.digest.facts import Look
+from swemem_plugin.memory.policies.digest.passages import regions, scripts
 from swemem_plugin.memory.policies.digest.situation import Situation
 from swemem_plugin.memory.policies.digest.thoughts import names_in
+from swemem_plugin.memory.policies.digest.vocabulary import Vocabulary
 
 _HALF_LIFE = 15
 """In steps."""
 _MOST_FILES = 24
 _NEIGHBOUR = 0.2
-_CLASS = ("class ", "export class ", "impl ")
 _SHORT_CLASS = 20
 """In lines. Of a longer one, the methods in play are worth more than the whole."""
-_LEAST_INTEREST = 0.2
-_WORTH_NAMING = 0.05
+_USE = 0.036
+"""The interest in a definition for each unit of its name's weight. Seeing a name once is not enough."""
+WORTH_NAMING = 0.05
 """One mention of a name in the latest thought is 1."""
 
 
@@ -36,17 +38,21 @@ class Focus:
             self.files[edit.path] += record.recency(edit.step, _HALF_LIFE)
 
         paths = sorted(self.files.keys() - record.scratch, key=lambda path: (-self.files[path], path))[:_MOST_FILES]
-        weighed = sorted((each for path in paths for each in self._weighed(path)), key=lambda each: -each[1])
-        self.definitions = [source for interest, _, source in weighed if interest >= _WORTH_NAMING]
-        """Those that the agent has dealt with, the one most worth its tokens first."""
-        self.in_play = [source for interest, _, source in weighed if interest >= _LEAST_INTEREST]
+        weighed = [each for path in paths for each in self._weighed(path)]
+        self.vocabulary = Vocabulary(record)
+        named = [(own + _USE * self.vocabulary.weight(source.definition.name), source) for own, source in weighed]
+        named.sort(key=lambda each: -each[0])
+        self.definitions = [source for interest, source in named if interest >= WORTH_NAMING]
+        """Those that the agent has dealt with, the most first."""
+        self.code = [*weighed, *regions(situation, paths), *scripts(situation)]
+        """All that could be shown, each with the agent's interest in it."""
 
     def _mention(self, names: Iterable[str], weight: float) -> None:
         for name in names:
             self._names[name] += weight
 
-    def _weighed(self, path: str) -> Iterator[tuple[float, float, Source]]:
-        """Each definition's interest, and what that is worth for its size."""
+    def _weighed(self, path: str) -> Iterator[tuple[float, Source]]:
+        """Each definition, with its interest."""
         record = self._situation.record
         sources = list(sources_in(path, self._situation.known(path)))
         namesakes = Counter(source.definition.name for source in sources)
@@ -62,7 +68,7 @@ class Focus:
             interest = self._names.get(name, 0) * share_of_name * (of_owner + (0.4 if source.definition.owner else 1))
             # Constructors and one-line accessors are named in passing.
             interest *= _NEIGHBOUR if name.startswith("__") else 0.5 if len(lines) < 4 else 1
-            is_named = interest >= _WORTH_NAMING
+            is_named = interest >= WORTH_NAMING
             if name == IMPORTS:
                 interest = 0.3 * record.recency(edits[-1].step, _HALF_LIFE) if edits and len(lines) > 1 else 0
             for look in looks:
@@ -74,10 +80,9 @@ class Focus:
                 if share := written and len(written.intersection(lines)) / len(written):
                     interest += 2 * share * (0.2 + record.recency(step, _HALF_LIFE))
             is_abstract = len(lines) < 10 and lines[-1].lstrip().startswith("raise NotImplementedError")
-            if is_abstract or (name in owners and len(lines) > _SHORT_CLASS and lines[0].lstrip().startswith(_CLASS)):
+            if is_abstract or (name in owners and len(lines) > _SHORT_CLASS and source.is_class):
                 interest *= _NEIGHBOUR
-            size = sum(map(len, lines)) / 4
-            yield interest, interest * (0.2 + self.files[path]) ** 0.5 / (100 + size) ** 0.6, source
+            yield interest, source
 
 
 def _overlap(look: Look, numbers: range) -> int:

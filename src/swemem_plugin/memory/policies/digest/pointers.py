@@ -36,7 +36,7 @@ def _files_read(
         name, own = source.definition.name, places.setdefault(source.path, {})
         is_telling = len(source.numbers) > 1 or (source.numbers and not source.definition.is_whole)
         if len(own) < _MOST_DEFINITIONS and is_telling and name != IMPORTS and not name.startswith("__"):
-            own |= {} if name in own or any(source is other for other in shown) else {name: source.numbers.start}
+            own |= {} if name in own or any(other.holds(source) for other in shown) else {name: source.numbers.start}
     for path, numbers in steps.items():
         outline = ", ".join(f"{name}:{line}" for name, line in sorted(places.get(path, {}).items(), key=itemgetter(1)))
         text = f"{path} ({steps_in_words(sorted(set(numbers))[-3:])})" + f" has {outline}" * bool(outline)

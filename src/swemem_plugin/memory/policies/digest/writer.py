@@ -12,6 +12,7 @@ from swemem_plugin.memory.policies.digest.sources import sources_section
 
 USUAL_TOKENS = 2_600
 """What a run needs that works on a file or two."""
+_MORE_CODE = 200
 _FILES_IN_USUAL_RUN = 6
 _TOKENS_PER_FILE = 400
 _FILES_HALF_LIFE = 40
@@ -31,9 +32,10 @@ def tokens_wanted(record: Record) -> float:
     return USUAL_TOKENS + _TOKENS_PER_FILE * max(0, files - _FILES_IN_USUAL_RUN)
 
 
-def write_digest(situation: Situation, tokens: float) -> str:
+def write_digest(situation: Situation, tokens: float, most: float) -> str:
+    """It aims at `tokens`, and code may take it a little further, within `most`."""
     opening = f"\nAs of step {situation.record.now}:"
-    tokens -= 12
+    tokens, most = tokens - 12, min(most, tokens + _MORE_CODE) - 12
     basis = min(tokens, (tokens * USUAL_TOKENS) ** 0.5) if tokens > 0 else 0
     said: set[str] = set()
     checks = checks_section(situation, basis * _CHECKS)
@@ -41,8 +43,9 @@ def write_digest(situation: Situation, tokens: float) -> str:
     conclusions = conclusions_section(situation, basis * _CONCLUSIONS, said)
     scratch = scratch_section(situation, basis * _SCRATCH, checks.text)
     focus = Focus(situation, conclusions.text)
-    left = tokens - sum(section.used for section in (checks, edits, conclusions, scratch))
-    sources, shown = sources_section(situation, focus.in_play, left - basis * _POINTERS)
+    story = checks, edits, conclusions, scratch
+    left, told = most - sum(section.used for section in story), "\n".join(section.text for section in story)
+    sources, shown = sources_section(situation, focus, left - basis * _POINTERS, told)
     pointers = pointers_section(situation, focus, shown, min(left - sources.used, 3 * basis * _POINTERS))
-    texts = (section.text for section in (checks, edits, conclusions, scratch, sources, pointers))
+    texts = (section.text for section in (*story, sources, pointers))
     return "\n".join([opening, *filter(None, texts), ""])
