@@ -43,3 +43,7 @@ def test_a_function_is_kept_for_a_name_in_it_that_the_agent_keeps_using():
     others = "".join(f"def helper_{n}(a):\n    return compute_{n}(a)\n\n\n" for n in range(150))
     searches = [step(f"grep -rc parse_strictly part{n}", "0\n" * 20) for n in range(3)]
     assert code(step("cat src/a.py", others + used), *searches) == f"### src/a.py:601-602\n{used}"
+
+
+def test_a_script_that_the_checks_quote_is_not_repeated():
+    assert not code(step(f"python - <<'EOF'\n{SCRIPT}\nEOF", "[33, 33, 33]\n"))

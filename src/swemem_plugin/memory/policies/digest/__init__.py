@@ -64,7 +64,9 @@ class Digest(Policy):
 
     def _due_plan(self, context: Context) -> Plan | None:
         sizes = [summary.source.summary_tokens for summary in context.view.summaries() if is_digest(summary)]
-        expected = sizes[-1] + _GROWTH_TOKENS if sizes else self._wanted * context.meter.ratio
+        wanted = self._wanted * context.meter.ratio
+        # A run that has had little to tell must not fold every few steps.
+        expected = max(sizes[-1] + _GROWTH_TOKENS, wanted / 3) if sizes else wanted
         tokens = min(expected, context.room * context.settings.digest.share)
         plan = plan_fold(context, int(tokens))
         growth = max(1, self._step_tokens / context.view.latest_step)
@@ -91,10 +93,10 @@ class Digest(Policy):
         carried = clip_text("".join(map(_model_written, summaries)), int(min(room * _CARRIED_SHARE, fits / 2)))
         # Half of what fits is left to the workspace's changes and the next steps. A large span leaves more to tell.
         wanted = max(self._wanted, context.tokens(span) * _SPAN_SHARE)
-        most = min(room * context.settings.digest.share, (fits - context.text_tokens(user + carried)) / 2)
+        tokens = min(wanted, room * context.settings.digest.share, (fits - context.text_tokens(user + carried)) / 2)
 
         summarized = [steps for summary in summaries for steps in _summarized(summary)]
-        extract = write_digest(self._situation(context, plan, carried, summarized), min(wanted, most), most)
+        extract = write_digest(self._situation(context, plan, carried, summarized), tokens)
         extract = _VOUCHING_HEADING.sub("&#35;", extract)
         detail = {"carried": carried, "summarized": summarized[-100:]} if carried else {}
         event = context.compression(plan.first, plan.last, user + carried + extract, trigger, detail=detail)

@@ -13,7 +13,7 @@ from swemem_plugin.memory.policies.evidence import evidence_in
 from swemem_plugin.memory.workspace import FileEdit
 
 _SCRIPT = re.compile(r"^(?:python|\./)|^\S+\.(?:py|sh|rb|m?js)$|^(?:node|tsx|ts-node|run)$")
-_READ = 30_000
+_READ = 12_000
 """In characters, of a step's output."""
 _SHORTEST_QUOTE = 20
 INLINE = ", with an inline script"

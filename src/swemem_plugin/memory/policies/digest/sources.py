@@ -13,7 +13,7 @@ from swemem_plugin.memory.policies.digest.passages import SCRIPT
 from swemem_plugin.memory.policies.digest.situation import Section, Situation
 from swemem_plugin.memory.policies.evidence import evidence_in, names_in
 
-_INTEREST = 20
+_INTEREST = 16
 """What the agent's interest in a piece of code counts for, beside the weights of its names and lines."""
 _LEAST_WORTH = 0.04
 _LEAST_NEW = 0.3
@@ -45,8 +45,8 @@ class _Candidate:
 
 def sources_section(situation: Situation, focus: Focus, tokens: float, told: str) -> tuple[Section, list[Source]]:
     """The section, and what is in it. `told` is the rest of the digest."""
-    shown = set(map(str.strip, _LINE_LABEL.sub("", situation.visible).splitlines()))
-    shown |= names_in(situation.visible + told)
+    visible = f"{situation.visible}\n{told}"
+    shown = {*map(str.strip, _LINE_LABEL.sub("", visible).splitlines()), *names_in(visible)}
     candidates = list(_candidates(situation, focus, shown, tokens))
     queue = sorted((-each.worth(shown), place) for place, each in enumerate(candidates))
     trial, chosen = Section(_HEADING, tokens), list[Source]()

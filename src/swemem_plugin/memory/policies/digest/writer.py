@@ -12,7 +12,6 @@ from swemem_plugin.memory.policies.digest.sources import sources_section
 
 USUAL_TOKENS = 2_600
 """What a run needs that works on a file or two."""
-_MORE_CODE = 200
 _FILES_IN_USUAL_RUN = 6
 _TOKENS_PER_FILE = 400
 _FILES_HALF_LIFE = 40
@@ -32,10 +31,9 @@ def tokens_wanted(record: Record) -> float:
     return USUAL_TOKENS + _TOKENS_PER_FILE * max(0, files - _FILES_IN_USUAL_RUN)
 
 
-def write_digest(situation: Situation, tokens: float, most: float) -> str:
-    """It aims at `tokens`, and code may take it a little further, within `most`."""
+def write_digest(situation: Situation, tokens: float) -> str:
     opening = f"\nAs of step {situation.record.now}:"
-    tokens, most = tokens - 12, min(most, tokens + _MORE_CODE) - 12
+    tokens -= 12
     basis = min(tokens, (tokens * USUAL_TOKENS) ** 0.5) if tokens > 0 else 0
     said: set[str] = set()
     checks = checks_section(situation, basis * _CHECKS)
@@ -44,7 +42,7 @@ def write_digest(situation: Situation, tokens: float, most: float) -> str:
     scratch = scratch_section(situation, basis * _SCRATCH, checks.text)
     focus = Focus(situation, conclusions.text)
     story = checks, edits, conclusions, scratch
-    left, told = most - sum(section.used for section in story), "\n".join(section.text for section in story)
+    left, told = tokens - sum(section.used for section in story), "\n".join(section.text for section in story)
     sources, shown = sources_section(situation, focus, left - basis * _POINTERS, told)
     pointers = pointers_section(situation, focus, shown, min(left - sources.used, 3 * basis * _POINTERS))
     texts = (section.text for section in (*story, sources, pointers))
