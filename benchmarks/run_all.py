@@ -18,7 +18,15 @@ SELF_CONTAINED = (
     "bench_overhead",
     "train_memory",
 )
-ON_A_CORPUS = ("digest", "background_tokens", "export", "export_alignment", "train_similarity", "train_speed")
+ON_A_CORPUS = (
+    "digest",
+    "background_tokens",
+    "export",
+    "export_alignment",
+    "interfaces",
+    "train_similarity",
+    "train_speed",
+)
 ROOT = Path(__file__).resolve().parents[1]
 
 

@@ -51,7 +51,8 @@ class StrictProvider(Provider):
                 messages.append(from_mini({"object": "response", "output": turn}))
             messages.append(from_mini(item))
             turn = []
-        tools = [{"type": t["type"], "function": {k: v for k, v in t.items() if k != "type"}} for t in body["tools"]]
+        functions = ({k: v for k, v in t.items() if k not in ("type", "strict")} for t in body["tools"])
+        tools = [{"type": "function", "function": function} for function in functions]
         request, reply = self.complete(messages, tools, body, headers)
         n = len(self.received)
         output = [{"type": "reasoning", "id": f"rs_{n}", "summary": [], "encrypted_content": f"opaque{n}"}]

@@ -63,6 +63,7 @@ def test_a_split_is_read_by_name_and_a_wrong_name_is_explained(tmp_path):
         # The client also asks hosts beside the Hub's. As its proxy, the server gets those requests too.
         settings = dict.fromkeys(("HF_ENDPOINT", "http_proxy", "https_proxy"), url) | {"no_proxy": ""}
         settings |= {"HF_HOME": str(tmp_path), "HF_UPDATE_DOWNLOAD_COUNTS": "0", "HF_HUB_OFFLINE": "0"}
+        settings |= {"HF_HUB_ETAG_TIMEOUT": "30"}  # Some machines set one that is too large for a socket.
         ran = subprocess.run(
             [sys.executable, "-c", READ], env=os.environ | settings, cwd=tmp_path, capture_output=True, text=True
         )

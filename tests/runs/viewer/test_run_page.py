@@ -51,7 +51,8 @@ EDIT = "cat > parser.py <<'EOF'\nrows = []\nEOF\nsed -i 's/old_name/new_name/' l
 
 def test_a_compression_shows_every_text_that_it_added_under_its_name(tmp_path, visit):
     keeping = Act("compress", compress(3, 4, "Three and four.", "Go on.").arguments | {"keep": ["4"]})
-    turns = [bash("cat lexer.py"), bash(EDIT), emit(900), bash("cat notes"), keeping, *(emit(900, n) for n in range(9))]
+    turns = [bash("cat lexer.py"), bash(EDIT), emit(900), bash("cat notes"), emit(9), keeping]
+    turns += [emit(900, n) for n in range(9)]
     outputs = {"cat lexer.py": "old_name = 1\n", "cat notes": "Mind the BOM.\n"}
     outcome = play("mini", tmp_path, turns, {"budget": 8000, "workspace": "history"}, outputs=outputs)
     first, second, *_ = outcome.events(Compress)
