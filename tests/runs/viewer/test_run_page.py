@@ -62,7 +62,7 @@ def test_a_compression_shows_every_text_that_it_added_under_its_name(tmp_path, v
     assert page.locator("#summary .body").all_text_contents() == texts
     assert page.locator("#summary :is(del, ins)").all_text_contents() == ["-old_name = 1\n", "+new_name = 1\n"]
     page.get_by_text("See the next prompt").click()
-    names = ["summary of 3-4", "workspace's changes", "kept output", "remaining work"]
+    names = ["summary of 3-4", "kept output", "workspace's changes", "remaining work"]
     assert page.locator("#prompt summary .pill").all_text_contents()[-4:] == names
 
     page = visit(tmp_path / "run.html", "#compression=2")
