@@ -1,4 +1,4 @@
-"""The CPU time of `Memory` and of each command that reads runs, on a small input and a large one.
+"""The time of `Memory` and of each command that reads runs, on a small input and a large one.
 
     python -m benchmarks.interfaces FOLDER
 
@@ -7,13 +7,13 @@ sample trajectory, and then FOLDER, or its largest run.
 """
 
 import statistics
+import subprocess
 import sys
 import tempfile
 import time
 from pathlib import Path
 
 import tests.conftest  # noqa: F401
-from benchmarks.timing import cost_of
 from swemem_plugin import Memory
 from swemem_plugin.memory.providers.models import load_litellm
 from tests.support.loop import BASH, HEAD
@@ -44,6 +44,13 @@ def time_memory():
         )
 
 
+def seconds(*arguments):
+    """By the clock, since a command spreads a folder over the cores."""
+    began = time.perf_counter()
+    subprocess.run([Path(sys.executable).with_name("swemem"), *arguments], check=True, capture_output=True)
+    return time.perf_counter() - began
+
+
 def time_commands(folder, out):
     largest = max(folder.rglob("*.traj*"), key=lambda path: path.stat().st_size)
     print(f"{sum(1 for _ in folder.rglob('*.traj*')):,} runs; the largest takes {largest.stat().st_size / 1e6:.1f} MB")
@@ -56,8 +63,7 @@ def time_commands(folder, out):
         ("replay", folder, "--advise", out / "advice.yaml", "--force"),
         ("export", folder, "--out", out / "rows.jsonl", "--force", "--unlabelled"),
     ]:
-        costs = (cost_of(command, runs, *options) for runs in (SAMPLE, large))
-        print(command, *options[:1], *(f"| {cost.seconds:.1f} s, {cost.peak_mb:.0f} MB" for cost in costs))
+        print(command, *options[:1], *(f"| {seconds(command, runs, *options):.1f} s" for runs in (SAMPLE, large)))
 
 
 if __name__ == "__main__":

@@ -19,6 +19,8 @@ SELF_CONTAINED = (
     "train_memory",
 )
 ON_A_CORPUS = (
+    "savings",
+    "replay_speed",
     "digest",
     "background_tokens",
     "export",

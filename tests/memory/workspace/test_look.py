@@ -46,6 +46,10 @@ def test_no_change_is_one_line(project):
     assert text == "No file differs from when the run began (read after step 2)."
 
 
+def test_new_files_alone_are_said_to_be_no_edit(project):
+    assert "No file that was there before is edited now." in after(project, "touch repro.py").text(500)
+
+
 def test_the_user_s_earlier_work_stays_out(project):
     project.shell("sed -i '1i # mine' shares.py long.py; echo a > notes.txt; echo b > staged.txt; git add staged.txt")
     changes = after(project, EDIT, "git add -A")

@@ -36,7 +36,7 @@ def block_of(changes: Changes, max_tokens: int) -> str:
     )
 
     def block(bodies: Sequence[list[str]], most_names: int, *, explains: bool = True) -> str:
-        lines = [heading]
+        lines = [heading, *["No file that was there before is edited now."] * (changes.looked and not edited)]
         for file, body in zip(edited[:most_names], bodies, strict=False):
             lines += [
                 _title(file, changes, is_bare=not body),
