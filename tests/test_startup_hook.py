@@ -26,7 +26,7 @@ def test_help_loads_nothing_heavy():
 def test_install_does_what_the_hook_does():
     code = """
 import sys
-sys.meta_path[:] = [finder for finder in sys.meta_path if type(finder).__name__ != "SweAgentFinder"]
+sys.meta_path[:] = [finder for finder in sys.meta_path if type(finder).__name__ != "HarnessFinder"]
 from sweagent.agent.agents import DefaultAgentConfig
 assert "swemem" not in DefaultAgentConfig.model_fields
 from swemem_plugin.harness.sweagent import install
