@@ -22,7 +22,7 @@ def noise(count, tokens=400, seed=0):
 
 
 def messages_of(steps):
-    return [*HEAD, *(message for messages in steps for message in messages)]
+    return [*map(dict, HEAD), *(message for messages in steps for message in messages)]
 
 
 def run_of(steps):
