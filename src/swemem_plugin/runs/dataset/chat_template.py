@@ -13,7 +13,15 @@ from jinja2 import TemplateError
 
 from swemem_plugin import SwememError
 from swemem_plugin.memory.core.markers import encodable
-from swemem_plugin.memory.core.messages import REASONING_FIELDS, Message, Tool, parse_arguments, reasoning_of, text_of
+from swemem_plugin.memory.core.messages import (
+    REASONING_FIELDS,
+    Message,
+    Tool,
+    images_in,
+    parse_arguments,
+    reasoning_of,
+    text_of,
+)
 
 _REASONING_KEYS = (*REASONING_FIELDS, "thinking")
 _THINK_TAG = re.compile(r"</?think>")
@@ -160,7 +168,6 @@ def _decoded(function: dict[str, Any]) -> dict[str, Any]:
 
 
 def only_text(message: Message) -> str:
-    content = message.get("content")
-    if isinstance(content, list) and any("image" in str(block.get("type")) for block in content):
+    if images_in([message]):
         raise UnfitRun("it holds an image, which only the openai format in JSONL can carry")
     return text_of(message)
