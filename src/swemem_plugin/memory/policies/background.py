@@ -77,7 +77,7 @@ class Background(Policy):
     def __init__(self, settings: Settings, profile: AgentProfile, summarizer: Summarizer | None = None) -> None:
         super().__init__(settings, profile)
         self._settings = settings.background
-        continues = not summarizer and settings.summarizer.is_unset and settings.background.reads == "new"
+        continues = not summarizer and settings.continues_the_agent
         if continues and not profile.endpoint and profile.model:  # A router that only the harness can reach.
             profile = replace(profile, endpoint=Endpoint(model=profile.model))
         self._summarizer = summarizer or summarizer_for(settings, profile)

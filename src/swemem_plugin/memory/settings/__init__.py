@@ -37,6 +37,11 @@ class Settings(Strict):
     background: BackgroundSettings = BackgroundSettings()
     monitor: MonitorSettings = MonitorSettings()
 
+    @property
+    def continues_the_agent(self) -> bool:
+        """Whether a background summary is the agent's own model's, written by continuing its cached request."""
+        return self.summarizer.is_unset and self.background.reads == "new"
+
     @field_validator("mode")
     @classmethod
     def _names_a_policy(cls, mode: str) -> str:

@@ -18,7 +18,7 @@ from swemem_plugin.runs.replay.playback import Prompt
 
 def uses_own_model(settings: Settings) -> bool:
     """Whether a live run would have the agent's model write each summary, continuing its cached request."""
-    return settings.mode == "background" and settings.summarizer.is_unset and settings.background.reads == "new"
+    return settings.mode == "background" and settings.continues_the_agent
 
 
 class AssumedSummaries(Background):

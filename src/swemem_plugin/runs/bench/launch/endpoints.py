@@ -79,7 +79,7 @@ def check_endpoints(
 
 def _has_second_model(settings: Settings) -> bool:
     """Without a summarizer, background mode continues the agent's own request, which has just been tried."""
-    continues = settings.summarizer.is_unset and settings.background.reads == "new"
+    continues = settings.continues_the_agent
     return settings.mode == "monitor" or (settings.mode == "background" and not continues)
 
 
